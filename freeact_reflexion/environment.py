@@ -1,0 +1,150 @@
+"""`execution_environment`: a workspace, a working folder, and a sandbox that can reach them."""
+
+import asyncio
+import contextlib
+import os
+import re
+import sys
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from . import settings, trust
+from .errors import InputError
+from .events import Emit, Event, Notice, Progress
+from .masking import Masker
+from .sandbox.backends import SandboxKind, choose_backend
+from .sandbox.executor import Executor
+from .sandbox.native import readable_roots
+from .sandbox.private import host_programs, private_paths
+from .sandbox.spec import Mount, SandboxLimits, SandboxSpec
+from .sandbox.tools import host_tools
+from .workspace import StrPath, Workspace, new_id
+
+
+@dataclass(frozen=True)
+class Environment:
+    """`sandbox` is the backend in use: "docker", "native" or "none"."""
+
+    executor: Executor
+    sandbox: str
+    workspace_path: Path
+    workdir: Path
+
+
+@contextlib.asynccontextmanager
+async def execution_environment(
+    ipybox_tag: str | None = None,
+    *,
+    workspace_path: StrPath | None = None,
+    workdir: StrPath | None = None,
+    sandbox: SandboxKind = "auto",
+    network: bool = True,
+    env: Mapping[str, str] | Iterable[str] = (),
+    mounts: Iterable[StrPath] = (),
+    tools: Iterable[Callable[..., Any]] = (),
+    limits: SandboxLimits | None = None,
+    expose_private: bool = False,
+    on_event: Emit | None = None,
+) -> AsyncIterator[Environment]:
+    """Start a sandbox, and end it on leaving. docs/python.md describes the arguments."""
+    emit = on_event or _print_to_stderr
+    workspace = Workspace.at(workspace_path)
+    folder = _working_folder(workdir, workspace)
+    mounted = tuple(Mount.parse(os.fspath(mount)) for mount in _several(mounts))
+    variables = _variables(env, emit)
+    if not isinstance(network, bool):
+        raise InputError(f"network= takes True or False, not {network!r}.")
+    if sandbox == "none" and not network:
+        raise InputError("Only a sandbox can switch the network off. Drop --sandbox none.")
+    spec = SandboxSpec(
+        workdir=folder,
+        packages=workspace.packages,
+        outputs=workspace.outputs / new_id(),
+        skills=(workspace.skills,),
+        mounts=mounted,
+        private=await asyncio.to_thread(private_paths, [Mount(folder), *mounted], workspace),
+        network=network,
+        env=variables,
+        tools=host_tools(tools),
+        limits=limits or SandboxLimits(),
+    )
+    mask = Masker()
+    for name, value in [*settings.model_keys(), *variables.items()]:
+        mask.add(name, value)
+
+    async with contextlib.AsyncExitStack() as exits:
+        backend = await choose_backend(sandbox, ipybox_tag, emit)
+        exits.push_async_callback(backend.close)
+        if backend.name == "native":
+            _admit_exposure(spec, workspace, expose_private, emit)
+        if backend.name != "docker" and spec.limits != SandboxLimits(memory=spec.limits.memory):
+            emit(Notice("CPU and process limits need Docker, and are not in force."))
+        workspace.create()
+        folder.mkdir(exist_ok=True)
+        for grant in spec.grants:
+            if not grant.read_only:
+                trust.expose(grant.path, [p for p in spec.private if grant.path in p.parents])
+        executor = Executor(backend, spec, workspace, mask)
+        exits.push_async_callback(executor.close)
+        await executor.reset()
+        yield Environment(executor, backend.name, workspace.root, folder)
+
+
+def _working_folder(workdir: StrPath | None, workspace: Workspace) -> Path:
+    if workdir is None:
+        return workspace.files.resolve()
+    folder = trust.resolve(Path(workdir))
+    if not folder.is_dir():
+        problem = "is not a folder" if folder.exists() else "does not exist"
+        raise InputError(f"The working folder {workdir} {problem}. Give --workdir an existing folder.")
+    return folder
+
+
+def _several(given: Any) -> list[Any]:
+    return [given] if isinstance(given, str | os.PathLike) else list(given)
+
+
+def _variables(env: Mapping[str, str] | Iterable[str], emit: Emit) -> dict[str, str]:
+    """Read a mapping, or entries of the form NAME and NAME=VALUE."""
+    entries = [f"{k}={v}" for k, v in env.items()] if isinstance(env, Mapping) else _several(env)
+    variables = {}
+    for entry in entries:
+        name, has_value, given = entry.partition("=")
+        if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) or "\0" in given:
+            raise InputError("--env takes NAME or NAME=VALUE, where NAME is letters, digits and _.")
+        value = given if has_value else settings.lookup(name)
+        if value is None:
+            raise InputError(f"{name} is not set here or in .env. Set it, or pass --env {name}=VALUE.")
+        if name in settings.MODEL_KEYS:
+            emit(Notice(f"The model key {name} enters the sandbox, where any code can read and use it."))
+        variables[name] = value
+    return variables
+
+
+def _admit_exposure(spec: SandboxSpec, workspace: Workspace, consent: bool, emit: Emit) -> None:
+    """The operating system can only grant whole folders, so it cannot hide what is in them."""
+    writable = {grant.path for grant in spec.grants if not grant.read_only}
+    system = set(readable_roots())
+    exposed = [
+        *spec.private,
+        *(path for path in host_programs() if writable & {path, *path.parents}),
+        *(p for p in (workspace.root, settings.dotenv_path()) if p.exists() and system & set(p.parents)),
+    ]
+    if not exposed:
+        return
+    names = ", ".join(map(str, exposed[:3])) + (" and more" if len(exposed) > 3 else "")
+    if not consent:
+        raise InputError(
+            f"The native sandbox cannot hide {names} from the code that it runs. Keep that out of "
+            "the working folder (see --workspace-path), use Docker, or accept it with --expose-private."
+        )
+    emit(Notice(f"Sandboxed code can reach {names}."))
+
+
+def _print_to_stderr(event: Event) -> None:
+    if isinstance(event, Notice):
+        print(event.text, file=sys.stderr)
+    elif isinstance(event, Progress) and event.detail:
+        print(f"{event.label}: {event.detail}", file=sys.stderr)

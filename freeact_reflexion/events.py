@@ -1,0 +1,235 @@
+"""Everything that happens, as plain frozen data. The terminal and the session log only read it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+ActionStatus = Literal["ok", "error", "timeout", "died"]
+Outcome = Literal["verified", "unverified", "failed"]
+TurnStatus = Outcome | Literal["limit", "error"]
+LessonStatus = Literal["candidate", "confirmed", "taught", "retired"]
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Tokens, and their cost in US dollars: None when a price is unknown.
+
+    Input includes cached tokens, and output includes thinking.
+    """
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    cost: float | None = 0.0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            self.cache_read_tokens + other.cache_read_tokens,
+            self.cache_write_tokens + other.cache_write_tokens,
+            None if self.cost is None or other.cost is None else self.cost + other.cost,
+        )
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Why an action failed.
+
+    `line` is its top-level line that was running, or 0. `source` is the innermost statement that
+    failed, outside libraries. `findings` are what the kernel saw afterwards.
+    """
+
+    summary: str
+    line: int = 0
+    source: str = ""
+    findings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class ExecutionResult:
+    """What running code led to. `text` is what a person would have seen on the screen."""
+
+    text: str
+    status: ActionStatus
+    images: tuple[Path, ...] = ()
+    variables_kept: bool = True
+    failure: Failure | None = None
+    log: Path | None = None
+
+
+@dataclass(frozen=True)
+class Step:
+    """An executed action."""
+
+    attempt: int
+    code: str
+    result: ExecutionResult
+
+
+@dataclass(frozen=True)
+class Verdict:
+    outcome: Outcome
+    evidence: str = ""
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """A note from past work. `fix` is the change that got past `error`."""
+
+    id: int
+    text: str
+    status: LessonStatus
+    error: str = ""
+    fix: str = ""
+    helped: int = 0
+    not_helped: int = 0
+
+
+@dataclass(frozen=True)
+class Response:
+    """How a turn ended. `reason` explains any status but `verified` and `unverified`."""
+
+    text: str
+    status: TurnStatus
+    reason: str = ""
+    value: Any = None
+    session: str = ""
+    attempts: int = 0
+    steps: tuple[Step, ...] = ()
+    lessons_written: tuple[Lesson, ...] = ()
+    lessons_used: tuple[Lesson, ...] = ()
+    skills_saved: tuple[str, ...] = ()
+    skills_used: tuple[str, ...] = ()
+    files_changed: tuple[str, ...] = ()
+    usage: Usage = Usage()
+
+
+@dataclass(frozen=True)
+class Event:
+    """The base of all events. Later releases may add kinds, so ignore those you do not know."""
+
+
+@dataclass(frozen=True)
+class Notice(Event):
+    text: str
+
+
+@dataclass(frozen=True)
+class Progress(Event):
+    """A slow preparation, such as a download. It is over when `done` reaches `total`."""
+
+    label: str
+    done: int
+    total: int
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class TurnStarted(Event):
+    task: str
+
+
+@dataclass(frozen=True)
+class AttemptStarted(Event):
+    number: int
+    limit: int
+
+
+@dataclass(frozen=True)
+class TextChunk(Event):
+    text: str
+
+
+@dataclass(frozen=True)
+class ThinkingChunk(Event):
+    text: str
+
+
+@dataclass(frozen=True)
+class Replied(Event):
+    """The prose of a whole reply."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class ModelRetrying(Event):
+    """The reply so far is void, and the call is repeated after `seconds`."""
+
+    reason: str
+    seconds: float
+
+
+@dataclass(frozen=True)
+class ModelCalled(Event):
+    model: str
+    purpose: str
+    usage: Usage
+
+
+@dataclass(frozen=True)
+class ActionStarted(Event):
+    code: str
+
+
+@dataclass(frozen=True)
+class OutputChunk(Event):
+    """Live output. It may hold terminal control characters."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class ActionFinished(Event):
+    step: Step
+
+
+@dataclass(frozen=True)
+class Reflected(Event):
+    """A critique, and the lesson that it became, if memory is on."""
+
+    text: str
+    lesson: Lesson | None = None
+
+
+@dataclass(frozen=True)
+class LessonsRecalled(Event):
+    lessons: tuple[Lesson, ...]
+
+
+@dataclass(frozen=True)
+class LessonConfirmed(Event):
+    lesson: Lesson
+
+
+@dataclass(frozen=True)
+class AttemptFinished(Event):
+    number: int
+    verdict: Verdict
+
+
+@dataclass(frozen=True)
+class SkillUsed(Event):
+    name: str
+
+
+@dataclass(frozen=True)
+class SkillSaved(Event):
+    name: str
+    status: Outcome
+
+
+@dataclass(frozen=True)
+class FilesChanged(Event):
+    paths: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class TurnFinished(Event):
+    response: Response
+
+
+Emit = Callable[[Event], None]

@@ -1,0 +1,55 @@
+"""Small text operations that several layers share."""
+
+import re
+
+_ESCAPE = re.compile(
+    r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b[\]P_^X][^\x07\x1b\n]*(?:\x07|\x1b\\)|\x1b[ -/]*[0-~]"
+)
+_CONTROL = re.compile(r"[\x00-\x07\x0b\x0c\x0e-\x1f\x7f-\x9f]")
+_ERASED_LINE = re.compile(r"\r\x1b\[[02]?K|\x1b\[2K(?:\r|\x1b\[1?G)")
+_ERASE = "\ue000"
+
+
+def shorten(text: str, limit: int) -> str:
+    """Keep the head and the tail, and say how much lay between them."""
+    if len(text) <= limit:
+        return text
+    half = max(1, (limit - 40) // 2)
+    return f"{text[:half]}\n[... {len(text) - 2 * half:,} characters cut ...]\n{text[-half:]}"
+
+
+def one_line(text: str, limit: int = 300) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= limit else text[: limit - 3] + "..."
+
+
+def fenced(code: str, tag: str = "python") -> str:
+    """A Markdown code block whose fence is longer than any inside it."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", code))])
+    return f"{fence}{tag}\n{code.rstrip()}\n{fence}"
+
+
+def as_on_screen(text: str) -> str:
+    """What a terminal would be left showing: no escapes, and overwritten text gone."""
+    text = _CONTROL.sub("", _ESCAPE.sub("", _ERASED_LINE.sub("\r" + _ERASE, text)))
+    if "\r" not in text and "\b" not in text:
+        return text
+    return "\n".join(map(_overwrite, text.split("\n")))
+
+
+def _overwrite(line: str) -> str:
+    if "\r" not in line and "\b" not in line:
+        return line
+    cells: list[str] = []
+    cursor = 0
+    for piece in re.split(f"(\r{_ERASE}?|\b)", line):
+        if piece == "\b":
+            cursor = max(0, cursor - 1)
+        elif piece.startswith("\r"):
+            cursor = 0
+            if piece != "\r":
+                cells.clear()
+        else:
+            cells[cursor : cursor + len(piece)] = piece
+            cursor += len(piece)
+    return "".join(cells)

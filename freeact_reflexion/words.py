@@ -1,0 +1,77 @@
+"""Turns text into weighted search terms, for lessons and skills alike.
+
+A store of one or ten entries says nothing about which words are rare, so the weights come from a
+fixed list of words that any task may hold.
+"""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+import snowballstemmer
+
+MAX_TERMS = 200
+GENERIC_WEIGHT = 0.3
+
+_STOP = frozenset(
+    """
+    a about after all also am an and any are as at be been before being both but by can could did do
+    does each either every few for from get give had has have he her here him his how i if in inside
+    instead into is it its just let many me more most much must my need no not now of on once one
+    only or other our out over own per please s same say she should show so some such t tell than
+    that the their them then there these they this those through to under up us use used using very
+    want was we were what when where whether which while who whose why will with within without
+    would you your
+    der die das und ist den dem des ein eine einer im mit von zu für aus auf wie was bitte nicht
+    le la les du de et est un une dans pour sur que qui au aux el los las del en es por para con y
+    и в на с из по для что как не это
+    """.split()
+)
+_GENERIC_WORDS = """
+    add amount answer average big build calculate call change check code column come compute contain
+    convert count create csv data date day entry error export fail field figure file find first fix
+    folder format function go high hold item json keep key large last line list load long look low
+    make mean month name new number open output pandas pass print produce put py python read record
+    report result return row run save script set small sum table take text three time top total turn
+    two txt type value week work write wrong xlsx year
+    """
+
+_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+_WORD = re.compile(rf"[{_UNSPACED}]+|(?:(?![{_UNSPACED}])[^\W_]|[\u0900-\u0dff])+")
+_CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|(?<=[a-zA-Z]{3})(?=\d)")
+_ACCENT = re.compile("[\u0300-\u036f]")
+
+
+def terms(text: str) -> dict[str, float]:
+    """Stems of the words, identifiers split up, and pairs of characters where there are no spaces."""
+    found: dict[str, float] = {}
+    text = unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", text[:20_000])))
+    for word in _WORD.findall(_CAMEL.sub(" ", text)):
+        if re.match(f"[{_UNSPACED}]", word):
+            found.update((word[n : n + 2], 0.5) for n in range(max(1, len(word) - 1)))
+        elif (word := word.casefold()[:40]) not in _STOP and len(word) > 1:
+            stem = _stem(word)
+            found[stem] = GENERIC_WEIGHT if stem in _GENERIC or stem.isdigit() else 1.0
+    return dict(list(found.items())[:MAX_TERMS])
+
+
+def relevance(query: dict[str, float], entry: dict[str, float]) -> float:
+    """From 0 to 1: the cosine of the two, and 0 if they share only words that any task has."""
+    shared = [weight * entry[term] for term, weight in query.items() if term in entry]
+    if sum(shared) < 0.5:
+        return 0.0
+    return float(sum(shared) / (_length(query) * _length(entry)))
+
+
+def _length(weights: dict[str, float]) -> float:
+    return float(sum(weight * weight for weight in weights.values()) ** 0.5)
+
+
+@lru_cache(maxsize=20_000)
+def _stem(word: str) -> str:
+    if not word.isascii():
+        return word[:6]  # Crude, but it folds most endings of most languages.
+    return str(snowballstemmer.stemmer("english").stemWord(word))  # A stemmer is not thread-safe.
+
+
+_GENERIC = frozenset(map(_stem, _GENERIC_WORDS.split()))
