@@ -1,0 +1,209 @@
+"""The executor: runs one action at a time, and recovers from whatever the action does."""
+
+import asyncio
+import contextlib
+import json
+from collections.abc import AsyncIterator, Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ..errors import InputError, SandboxError
+from ..events import ActionStatus, ExecutionResult, Failure
+from ..masking import Masker, without_surrogates
+from ..text import fenced
+from ..workspace import Workspace
+from .capture import Capture
+from .client import SandboxClient
+from .kernels import KernelCheckpoint, Kernels
+from .link import Json
+from .spec import Backend, Mount, SandboxSpec
+from .stopping import supervised
+
+FORK_SECONDS = 30
+LISTED_IMAGES = 10
+MAX_TRACEBACK = 4_000
+
+OnOutput = Callable[[str], None] | None
+
+
+class Executor:
+    """A stateful kernel in a sandbox. Calls made at the same time run one after another."""
+
+    def __init__(self, backend: Backend, spec: SandboxSpec, workspace: Workspace, mask: Masker) -> None:
+        self.backend = backend
+        self.spec = spec
+        self.workspace = workspace
+        self.mask = mask
+        self.in_turn = False
+        self._kernels = Kernels(backend, spec, mask)
+        self._lock = asyncio.Lock()
+        self._unreported = ""
+
+    async def execute(
+        self, code: str, timeout: float | None = 120, *, on_output: OnOutput = None
+    ) -> ExecutionResult:
+        """Run Python or IPython code. Failing code is a result, not an exception."""
+        return (await self._run(code, {"action": True}, timeout, on_output))[0]
+
+    async def get_module_sources(self, module_names: Sequence[str]) -> str:
+        """The source of modules that the sandbox can import, ready to be shown to a model."""
+        blocks = []
+        for name in [module_names] if isinstance(module_names, str) else module_names:
+            try:
+                source = await self.service("module_source", name=name)
+            except ServiceError as error:
+                raise InputError(f"Cannot read the module {name} in the sandbox: {error}") from None
+            blocks.append(fenced(f"# Module: {name}\n\n{source}"))
+        return self.mask("\n\n".join(blocks))
+
+    async def reset(self) -> None:
+        """Replace the kernel with a fresh one. Files and installed packages stay."""
+        await self.restore(None)
+
+    async def checkpoint(self, label: str) -> KernelCheckpoint:
+        """Note the variables as they are. `label` completes "as they were at ..."."""
+        async with self._lock:
+            client = await self._client()
+            checkpoint = KernelCheckpoint(label, empty=self._kernels.empty)
+            if checkpoint.empty:
+                self._kernels.latest = checkpoint
+                return checkpoint
+            reply, _ = await supervised(client, client.run("", {"freeze": checkpoint.name}, str), FORK_SECONDS)
+            return await self._kernels.keep(checkpoint, reply)
+
+    async def restore(self, checkpoint: KernelCheckpoint | None) -> bool:
+        """Go back to a checkpoint, or else to a fresh kernel. Return whether it was the former."""
+        async with self._lock:
+            self._unreported = ""
+            return await self._kernels.replace(checkpoint)
+
+    async def release(self, checkpoint: KernelCheckpoint) -> None:
+        await self._kernels.release(checkpoint.name)
+
+    async def shell(self, command: str, stdin: str, timeout: float) -> tuple[ExecutionResult, Any]:
+        """Run a command in a process apart from the kernel. Also return its exit status."""
+        result, reply = await self._run(command, {"stdin": without_surrogates(stdin)}, timeout)
+        return result, reply.get("exit_code")
+
+    async def service(self, job: str, /, **arguments: Any) -> Any:
+        """Call a function of `guest/services.py`."""
+        request = json.dumps([job, arguments])
+        code = f"__import__('freeact_guest.services').services.serve({request!r})"
+        result, reply = await self._run(code, {}, 120)
+        if result.failure:
+            raise ServiceError(result.failure.summary)
+        return reply.get("value")
+
+    @contextlib.asynccontextmanager
+    async def trial(self) -> AsyncIterator["Executor"]:
+        """A second sandbox that cannot have an effect: no network, variables, tools or writes."""
+        mounts = tuple(Mount(grant.path, read_only=True) for grant in self.spec.grants)
+        outputs = self.spec.outputs / "trial"
+        spec = replace(
+            self.spec, workdir=None, outputs=outputs, mounts=mounts, network=False, env={}, tools=()
+        )
+        trial = Executor(self.backend, spec, self.workspace, self.mask)
+        try:
+            yield trial
+        finally:
+            await trial.close()
+
+    async def close(self) -> None:
+        await self._kernels.close()
+        with contextlib.suppress(OSError):
+            self.spec.outputs.rmdir()
+
+    async def _client(self) -> SandboxClient:
+        if self._kernels.client is None:
+            had_variables = not self._kernels.empty
+            fate = await self._revive()
+            self._unreported = fate if had_variables else self._unreported
+        if (client := self._kernels.client) is None:
+            raise SandboxError("The kernel died as soon as it had started.")
+        return client
+
+    async def _revive(self) -> str:
+        """Replace a dead kernel, and say what became of its variables."""
+        latest = self._kernels.latest
+        if await self._kernels.replace(latest) and latest and not latest.empty:
+            return f"Variables are back as they were at {latest.label}; later ones are gone. Files were not rewound."
+        return "All variables and imports are gone. Files were not rewound."
+
+    async def _run(
+        self, code: str, metadata: Json, timeout: float | None, on_output: OnOutput = None
+    ) -> tuple[ExecutionResult, Json]:
+        if timeout is not None and not timeout > 0:
+            raise InputError(f"The timeout must be a positive number of seconds, not {timeout}.")
+        async with self._lock:
+            client = await self._client()
+            capture, earlier = Capture(self.mask, on_output), ""
+            if "action" in metadata:
+                self._kernels.empty = False
+                earlier, self._unreported = self._unreported, ""
+            run = client.run(without_surrogates(code), metadata, capture.write)
+            reply, in_time = await supervised(client, run, timeout)
+            if self._kernels.closed:
+                raise SandboxError("The execution environment was closed while code was running.")
+            if earlier:
+                capture.note(f"[The kernel was restarted before this action. {earlier}]")
+            fate = await self._revive() if reply["status"] == "died" else ""
+            result = await self._conclude(capture, {**reply, "fate": fate}, None if in_time else timeout)
+            return replace(result, variables_kept=not (fate or earlier)), reply
+
+    async def _conclude(self, capture: Capture, reply: Json, exceeded: float | None) -> ExecutionResult:
+        capture.finish(reply)
+        images: list[Path] = reply["images"]
+        for image in images[:LISTED_IMAGES]:
+            capture.note(f"[Image saved: {self.backend.guest_path(image)}]")
+        if len(images) > LISTED_IMAGES:
+            capture.note(f"[{len(images) - LISTED_IMAGES} more images are in the same folder]")
+        if reply["images_dropped"]:
+            capture.note(f"[{reply['images_dropped']} images over the limit were not saved]")
+        status, failure = self._explain(capture, reply, exceeded)
+        places = (self.spec.outputs, self.backend.guest_path)
+        if capture.is_large:
+            printed, log = await asyncio.to_thread(capture.render, *places)
+        else:
+            printed, log = capture.render(*places)
+        return ExecutionResult(capture.close(printed), status, tuple(images), True, failure, log)
+
+    def _explain(
+        self, capture: Capture, reply: Json, exceeded: float | None
+    ) -> tuple[ActionStatus, Failure | None]:
+        raised = reply.get("failure") or {}
+        line = int(raised.get("line", 0))
+        if raised:
+            capture.note(raised["traceback"][:MAX_TRACEBACK])
+        died = reply["status"] == "died"
+        if exceeded is not None:
+            summary = f"Timed out after {exceeded:g} s"
+            fate = f"It ignored the interrupt, so the kernel was restarted. {reply['fate']}"
+            capture.note(f"[{summary}. {fate if died else 'Variables are kept.'}]")
+            return "timeout", Failure(summary, line)
+        if died:
+            code = reply.get("exit_code")
+            summary = _cause_of_death(code, self.spec.limits.memory)
+            capture.note(f"[{summary}. {reply['fate']}]")
+            return "died", None if code is None else Failure(summary)
+        if reply["status"] == "ok":
+            return "ok", None
+        summary = raised.get("summary") or f"Exit status {reply.get('exit_code')}"
+        findings = tuple(self.mask(text[:600]) for text in raised.get("findings", [])[:20])
+        summary, source = (self.mask(text[:MAX_TRACEBACK]) for text in (summary, raised.get("source", "")))
+        return "error", Failure(summary, line, source, findings)
+
+
+class ServiceError(SandboxError):
+    """A job in the guest raised."""
+
+
+def _cause_of_death(exit_code: int | None, memory: str) -> str:
+    if exit_code is None:
+        return "The sandbox stopped"
+    if exit_code == -9:
+        return f"The kernel was killed, most likely for want of memory (the limit is {memory})"
+    if exit_code < 0:
+        name = {6: "abort", 11: "segmentation fault"}.get(-exit_code, f"signal {-exit_code}")
+        return f"The kernel crashed ({name})"
+    return f"The kernel exited with status {exit_code}"

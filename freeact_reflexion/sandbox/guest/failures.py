@@ -1,0 +1,121 @@
+"""Describes an exception by the lines that the model wrote, leaving out library frames."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import linecache
+import os
+import signal
+import sys
+import traceback
+from collections.abc import Iterator
+from types import FrameType
+from typing import Any
+
+from . import evidence
+
+SECONDS = 1.5
+MAX_FINDING = 500
+MAX_FINDINGS = 2000
+MAX_FRAMES = 6
+MAX_MESSAGE = 1500
+MAX_LINE = 200
+
+_LIBRARIES = (sys.base_prefix + os.sep + "lib", os.path.dirname(__file__), "<frozen")
+
+Frames = list[tuple[FrameType, int]]
+
+
+def describe(error: BaseException, namespace: dict[str, Any]) -> dict[str, Any]:
+    frames = own_frames(error, namespace)
+    lines = [_place(frame, number, namespace) for frame, number in frames]
+    if len(lines) > MAX_FRAMES:
+        lines[2:-3] = [f"  ... {len(lines) - 5} more calls ..."]
+    if isinstance(error, SyntaxError) and error.text:
+        lines.append(f"  line {error.lineno}: {clip(error.text.strip(), MAX_LINE)}")
+    summary = _summary(error)
+    lines.append(summary)
+    cause = error.__cause__ or (None if error.__suppress_context__ else error.__context__)
+    if cause is not None and (earlier := _summary(cause)) != summary:
+        lines.append(f"(after {clip(earlier, MAX_LINE)})")
+    if isinstance(error, BaseExceptionGroup if sys.version_info >= (3, 11) else ()):  # noqa: UP036
+        lines += [f"  - {clip(_summary(inner), MAX_LINE)}" for inner in error.exceptions[:5]]
+    return {
+        "summary": summary,
+        "line": frames[0][1] if frames else 0,
+        "traceback": "\n".join(["Traceback:", *lines]),
+        **(_post_mortem(error, *frames[-1]) if frames else {}),
+    }
+
+
+def _post_mortem(error: BaseException, frame: FrameType, number: int) -> dict[str, Any]:
+    source, findings, size = source_line(frame, number), [], 0
+    with _time_limit():
+        statement = evidence.failing_statement(frame, number)
+        source = "; ".join(map(ast.unparse, statement)) or source
+        for finding in evidence.findings(error, frame, statement):
+            size += min(len(finding), MAX_FINDING)
+            if size > MAX_FINDINGS:
+                break
+            findings.append(clip(finding, MAX_FINDING))
+    return {"source": clip(source, MAX_MESSAGE), "findings": findings}
+
+
+@contextlib.contextmanager
+def _time_limit() -> Iterator[None]:
+    """Give up on the block after a while, or at any error: the failure itself must get through."""
+
+    def expire(number: int, frame: FrameType | None) -> None:
+        raise KeyboardInterrupt
+
+    handler = signal.signal(signal.SIGALRM, expire)
+    timer = signal.setitimer(signal.ITIMER_REAL, SECONDS, 0.1)
+    try:
+        with contextlib.suppress(BaseException):
+            yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, *timer)
+        signal.signal(signal.SIGALRM, handler)
+
+
+def own_frames(error: BaseException, namespace: dict[str, Any]) -> Frames:
+    """Frames of actions, skills and the user's own modules, outermost first."""
+    return [
+        (frame, number)
+        for frame, number in traceback.walk_tb(error.__traceback__)
+        if frame.f_globals is namespace or not _in_library(frame.f_code.co_filename)
+    ]
+
+
+def source_line(frame: FrameType, number: int) -> str:
+    return linecache.getline(frame.f_code.co_filename, number or 0).strip()
+
+
+def clip(text: str, limit: int) -> str:
+    """Shorten text, and replace lone surrogates, which would break the reply."""
+    if len(text) > limit:
+        text = f"{text[: limit * 2 // 3]} ... {text[-(limit // 3) :]}"
+    return text.encode(errors="freeact_mark").decode()
+
+
+def _in_library(path: str) -> bool:
+    # Compiled extensions name their sources by relative paths.
+    return path.startswith(_LIBRARIES) or "-packages" in path or not os.path.isabs(path)
+
+
+def _place(frame: FrameType, number: int, namespace: dict[str, Any]) -> str:
+    code = frame.f_code
+    file = "" if frame.f_globals is namespace else f"{os.path.basename(code.co_filename)}, "
+    function = "" if code.co_name.startswith("<") else f", in {code.co_name}"
+    return clip(f"  {file}line {number}{function}: {source_line(frame, number)}", MAX_LINE)
+
+
+def _summary(error: BaseException) -> str:
+    name = type(error).__name__
+    if name == "StdinNotImplementedError":
+        return "EOFError: nobody can type input here; put the values in the code"
+    message = "(its message could not be read)"
+    with _time_limit():
+        message = str(error.msg if isinstance(error, SyntaxError) else error)
+    return clip(f"{name}: {message}" if message else name, MAX_MESSAGE)

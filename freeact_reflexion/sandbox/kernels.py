@@ -1,0 +1,94 @@
+"""Keeps a kernel alive in a sandbox, and keeps the frozen copies that it can go back to."""
+
+import secrets
+from dataclasses import dataclass, field
+
+from ..errors import SandboxError
+from ..masking import Masker
+from .client import SandboxClient
+from .link import Json, LinkClosedError
+from .spec import Backend, SandboxSpec
+
+MAX_COPIES = 8
+# Copies share their pages with the kernel until it changes them. At worst they take this share
+# of the memory limit.
+MEMORY_SHARE = 0.5
+
+
+@dataclass(frozen=True)
+class KernelCheckpoint:
+    """`label` says when it was taken. With a `problem`, there is no copy to go back to."""
+
+    label: str
+    empty: bool = False
+    problem: str = ""
+    name: str = field(default_factory=lambda: secrets.token_hex(6))
+
+
+class Kernels:
+    def __init__(self, backend: Backend, spec: SandboxSpec, mask: Masker) -> None:
+        self._backend = backend
+        self._spec = spec
+        self._mask = mask
+        self._client: SandboxClient | None = None
+        self._sizes: dict[str, int] = {}
+        self._ready = False
+        self.closed = False
+        self.empty = True
+        self.latest: KernelCheckpoint | None = None
+
+    @property
+    def client(self) -> SandboxClient | None:
+        """The client, if its kernel can take an action."""
+        return self._client if self._ready and self._client and self._client.has_kernel else None
+
+    async def replace(self, checkpoint: KernelCheckpoint | None) -> bool:
+        """Start another kernel, and say whether it holds the checkpoint's variables."""
+        if self.closed:
+            raise SandboxError("The execution environment is closed. Use it inside `async with`.")
+        self._ready = False
+        try:
+            if not (self._client and self._client.is_idle):
+                raise LinkClosedError
+            await self._client.reset(checkpoint and checkpoint.name)
+        except LinkClosedError:
+            await self._launch()
+        assert self._client
+        self._ready, self.empty = True, not self._client.restored
+        restored = bool(checkpoint and (checkpoint.empty or self._client.restored))
+        self.latest = checkpoint if restored else None
+        return restored
+
+    async def keep(self, checkpoint: KernelCheckpoint, reply: Json) -> KernelCheckpoint:
+        """Account for the copy that the kernel has just made, dropping old ones to make room."""
+        assert self._client
+        room = self._spec.limits.memory_bytes * MEMORY_SHARE
+        if "bytes" not in reply:
+            return KernelCheckpoint(checkpoint.label, problem=reply.get("problem", "the kernel did not answer"))
+        if reply["bytes"] > room:
+            await self._client.release(checkpoint.name)
+            return KernelCheckpoint(checkpoint.label, problem="they took over half of the memory limit")
+        self._sizes[checkpoint.name] = reply["bytes"]
+        while len(self._sizes) > MAX_COPIES or sum(self._sizes.values()) > room:
+            await self.release(next(iter(self._sizes)))
+        self.latest = checkpoint
+        return checkpoint
+
+    async def release(self, name: str) -> None:
+        if self._sizes.pop(name, None) is not None and self._client:
+            await self._client.release(name)
+
+    async def close(self) -> None:
+        self.closed = True
+        if self._client:
+            await self._client.disconnect()
+
+    async def _launch(self) -> None:
+        if self._client:
+            await self._client.disconnect()
+        self._sizes.clear()
+        self._spec.outputs.mkdir(parents=True, exist_ok=True)
+        self._client = SandboxClient(await self._backend.launch(self._spec), self._spec, self._mask)
+        if self.closed:
+            await self._client.disconnect()
+        await self._client.connect()

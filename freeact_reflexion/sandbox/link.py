@@ -1,0 +1,94 @@
+"""The one channel to a sandbox: JSON lines over its first process's standard input and output."""
+
+import asyncio
+import json
+from abc import ABC, abstractmethod
+from functools import cache
+from importlib import resources
+from typing import Any
+
+from ..errors import SandboxError
+from ..text import one_line
+
+Json = dict[str, Any]
+
+MAX_MESSAGE_BYTES = 16 * 2**20
+
+# Guest code arrives as the first message, so no image needs it baked in and no engine needs to
+# see this package's folder. Variables travel the same way, out of sight of `docker inspect`.
+BOOTSTRAP = """
+import json, os, sys, tempfile
+sys.path[:] = [path for path in sys.path if path]
+first = json.loads(sys.stdin.buffer.readline() or sys.exit())
+scratch = first["settings"]["scratch"] = tempfile.mkdtemp()
+folder = os.path.join(scratch, "guest", "freeact_guest")
+os.makedirs(folder)
+for name, source in first["sources"].items():
+    with open(os.path.join(folder, name), "w", encoding="utf-8") as file:
+        file.write(source)
+sys.path.append(os.path.dirname(folder))
+from freeact_guest.supervisor import main
+main(first["settings"])
+"""
+
+
+class LinkClosedError(SandboxError):
+    """The sandbox has gone."""
+
+
+class Link(ABC):
+    def __init__(self) -> None:
+        self._buffer = bytearray()
+        self._complaints = b""
+
+    @abstractmethod
+    async def _read(self) -> bytes:
+        """The next bytes, or none at the end."""
+
+    @abstractmethod
+    async def _write(self, data: bytes) -> None: ...
+
+    @abstractmethod
+    async def close(self) -> None:
+        """End the sandbox and all that runs in it."""
+
+    async def boot(self, settings: Json) -> None:
+        await self.send({"sources": _guest_sources(), "settings": settings})
+
+    async def send(self, message: Json) -> None:
+        try:
+            await self._write(json.dumps(message).encode() + b"\n")
+        except (OSError, RuntimeError) as error:
+            raise self._closed() from error
+
+    async def receive(self) -> Json:
+        searched = 0
+        while (end := self._buffer.find(b"\n", searched)) < 0:
+            searched = len(self._buffer)
+            if searched > MAX_MESSAGE_BYTES:
+                raise LinkClosedError("The sandbox sent an oversized message.")
+            data = await self._read()
+            if not data:
+                raise self._closed()
+            self._buffer += data
+        line = self._buffer[:end]
+        del self._buffer[: end + 1]
+        await asyncio.sleep(0)  # A flood is always ready to read, and must not hog the loop.
+        try:
+            return dict(json.loads(line))
+        except (ValueError, TypeError, RecursionError):
+            raise LinkClosedError(f"The sandbox sent {bytes(line[:80])!r}, not a message.") from None
+
+    def _complain(self, data: bytes) -> None:
+        """Keep the end of the sandbox's standard error, to explain its exit."""
+        self._complaints = (self._complaints + data)[-4000:]
+
+    def _closed(self) -> LinkClosedError:
+        last = self._complaints.decode(errors="replace").strip().rpartition("\n")[2]
+        return LinkClosedError(f"The sandbox stopped{': ' + one_line(last) if last else '.'}")
+
+
+@cache
+def _guest_sources() -> dict[str, str]:
+    files = resources.files(__package__).joinpath("guest").iterdir()
+    return {file.name: file.read_text("utf-8") for file in files if file.name.endswith(".py")}

@@ -1,0 +1,93 @@
+"""What a sandbox may reach, and what a backend has to provide."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+
+from .. import trust
+from ..errors import InputError
+from .link import Link
+from .tools import HostTool
+
+MIN_MEMORY = 128 * 2**20
+
+
+@dataclass(frozen=True)
+class SandboxLimits:
+    """`memory` is a size such as "512m" or "4g". By default `cpus` is 4, or all if fewer."""
+
+    memory: str = "4g"
+    cpus: float | None = None
+    processes: int = 512
+
+    def __post_init__(self) -> None:
+        if self.memory_bytes < MIN_MEMORY:
+            raise InputError(f"A kernel needs at least 128m of memory, not {self.memory}.")
+        if self.cpus is not None and not self.cpus >= 0.01:
+            raise InputError(f"The CPU limit must be at least 0.01, not {self.cpus}.")
+        if self.processes < 32:
+            raise InputError(f"The process limit must be at least 32, not {self.processes}.")
+
+    @property
+    def memory_bytes(self) -> int:
+        match = re.fullmatch(r"(\d+(?:\.\d+)?)\s*([kmgt]?)(?:i?b)?", str(self.memory).lower())
+        if not match:
+            raise InputError(f"{self.memory!r} is not a memory size. Write it as 512m or 4g.")
+        return int(float(match[1]) * 1024 ** " kmgt".index(match[2] or " "))
+
+
+@dataclass(frozen=True)
+class Mount:
+    path: Path
+    read_only: bool = False
+
+    @classmethod
+    def parse(cls, text: str) -> "Mount":
+        """Read `PATH`, `PATH:ro` or `PATH:rw`. Other colons belong to the path."""
+        name = text[:-3] if text.endswith((":ro", ":rw")) else text
+        path = trust.resolve(Path(name))
+        if not name or not path.exists():
+            raise InputError(f"Cannot mount {name!r}: it does not exist. Use PATH or PATH:ro.")
+        return cls(path, read_only=text.endswith(":ro"))
+
+
+@dataclass(frozen=True)
+class SandboxSpec:
+    """Without a `workdir` the sandbox is a trial: it works in its scratch space and keeps nothing.
+
+    `private` lists what lies inside the granted folders and yet is not the sandbox's business.
+    """
+
+    workdir: Path | None
+    packages: Path
+    outputs: Path
+    skills: tuple[Path, ...] = ()
+    mounts: tuple[Mount, ...] = ()
+    private: tuple[Path, ...] = ()
+    network: bool = True
+    env: Mapping[str, str] = field(default_factory=dict, repr=False)
+    tools: tuple[HostTool, ...] = ()
+    limits: SandboxLimits = SandboxLimits()
+
+    @property
+    def grants(self) -> tuple[Mount, ...]:
+        """The user's own files and folders."""
+        return (*([Mount(self.workdir)] if self.workdir else []), *self.mounts)
+
+    def guest_settings(self, **places: Any) -> dict[str, Any]:
+        tools = [tool.spec() for tool in self.tools]
+        return {"env": dict(self.env), "tools": tools, "memory": None, **places}
+
+
+class Backend(Protocol):
+    name: str
+
+    async def launch(self, spec: SandboxSpec) -> Link:
+        """Start a supervisor. The sandbox lives until the link is closed or this process ends."""
+
+    def guest_path(self, path: Path) -> str:
+        """Where a granted host path appears inside the sandbox."""
+
+    async def close(self) -> None: ...
