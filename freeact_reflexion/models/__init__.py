@@ -1,0 +1,1 @@
+"""Models: a small protocol, one stateless adapter per wire format, and presets as data."""

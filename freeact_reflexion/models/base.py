@@ -1,0 +1,156 @@
+"""What a model is given and what it gives back, in terms that belong to no provider."""
+
+from collections.abc import AsyncIterator
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Protocol
+
+from ..errors import InputError
+from ..events import Event, Usage
+from ..text import fenced
+
+ActionFormat = Literal["tool", "fenced"]
+
+TOOL_NAME = "run_python"
+TOOL_DESCRIPTION = "Run code in a stateful IPython kernel, and return what it prints."
+TOOL_SCHEMA: dict[str, Any] = {
+    "type": "object",
+    "properties": {"code": {"type": "string"}},
+    "required": ["code"],
+}
+
+
+@dataclass(frozen=True)
+class Action:
+    """Code that a model asked to run. `code` is None when its call was malformed."""
+
+    id: str
+    code: str | None
+
+    @classmethod
+    def from_call(cls, id: str, name: str | None, arguments: Any) -> "Action":
+        code = arguments.get("code") if name == TOOL_NAME and isinstance(arguments, dict) else None
+        return cls(id, code if isinstance(code, str) and code.strip() else None)
+
+    @property
+    def arguments(self) -> dict[str, str]:
+        return {"code": self.code or ""}
+
+
+@dataclass(frozen=True)
+class Image:
+    """A PNG, in base64."""
+
+    data: str
+
+    @property
+    def url(self) -> str:
+        return f"data:image/png;base64,{self.data}"
+
+
+@dataclass(frozen=True)
+class Native:
+    """A reply as JSON in its provider's own form, which holds thinking and its signatures.
+
+    It goes back only to the model named in `origin`. `prefix` is a digest of the conversation
+    before it, for providers that bind thinking to that.
+    """
+
+    origin: str
+    data: Any
+    prefix: str = ""
+
+
+@dataclass(frozen=True)
+class Message:
+    """A user message with `answers` set is the result of the action with that id."""
+
+    role: Literal["user", "assistant"]
+    text: str
+    actions: tuple[Action, ...] = ()
+    answers: str | None = None
+    images: tuple[Image, ...] = ()
+    native: Native | None = None
+
+
+@dataclass(frozen=True)
+class Request:
+    """`purpose` is "action" for the acting model, or else names the job, such as "critique".
+
+    With `tool` set the model is offered the code tool. Otherwise messages hold text and images only.
+    """
+
+    system: str
+    messages: tuple[Message, ...]
+    purpose: str = "action"
+    tool: bool = False
+
+    @property
+    def size(self) -> int:
+        """Its length in characters, where an image counts as about what it costs."""
+        return len(self.system) + sum(map(message_size, self.messages))
+
+
+@dataclass(frozen=True)
+class Completion:
+    """The last item of a whole reply. A stream that ends without one was cut, and runs nothing."""
+
+    stop: Literal["end", "length", "refusal"] = "end"
+    usage: Usage | None = None
+    actions: tuple[Action, ...] = ()
+    native: Native | None = None
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Price:
+    """US dollars for a million tokens."""
+
+    input: float
+    output: float
+
+    def __post_init__(self) -> None:
+        if not (self.input >= 0 and self.output >= 0):
+            raise InputError("A price cannot be negative.")
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    """Where `price` or `context_window` is None, it is looked up by `name`."""
+
+    name: str
+    actions: ActionFormat = "fenced"
+    vision: bool = False
+    context_window: int | None = None
+    price: Price | None = None
+
+
+class Model(Protocol):
+    info: ModelInfo
+
+    def stream(self, request: Request) -> AsyncIterator[Event | Completion]:
+        """Yield `TextChunk` and `ThinkingChunk` events, then one `Completion`.
+
+        Raise `TransientModelError` to be called again, `ContextOverflowError` for a shorter
+        request, and `ModelError` to end the turn.
+        """
+
+
+def message_size(message: Message) -> int:
+    code = sum(len(action.code or "") for action in message.actions)
+    return 20 + len(message.text) + code + 4000 * len(message.images)
+
+
+def as_text(messages: tuple[Message, ...]) -> tuple[Message, ...]:
+    """Write actions as fenced code and results as user text, in strictly alternating roles."""
+    merged: list[Message] = []
+    for message in messages:
+        blocks = [fenced(action.code) for action in message.actions if action.code]
+        text = "\n".join(filter(None, [message.text, *blocks])) or "(no reply)"
+        if message.answers:
+            text = f"Output:\n{text}"
+        if merged and merged[-1].role == message.role:
+            last = merged.pop()
+            text, message = f"{last.text}\n\n{text}", replace(message, images=last.images + message.images)
+        native = None if message.actions else message.native
+        merged.append(Message(message.role, text, images=message.images, native=native))
+    return tuple(merged)

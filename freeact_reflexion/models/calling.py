@@ -1,0 +1,167 @@
+"""Calls a model: masks the request, parses the reply, retries faults, and counts the bill."""
+
+import asyncio
+import contextlib
+import random
+import secrets
+import time
+from dataclasses import dataclass, replace
+
+from ..errors import InputError, ModelError, TransientModelError
+from ..events import Emit, Event, ModelCalled, ModelRetrying, TextChunk, ThinkingChunk, Usage
+from ..masking import Masker
+from . import prices
+from .base import Action, Completion, Message, Model, Request, as_text
+from .parsing import Parsed, ReplyParser
+
+MAX_REPLY_CHARACTERS = 2_000_000
+CHARACTERS_PER_TOKEN = 3
+
+
+@dataclass(frozen=True)
+class RetryPolicy:
+    """A call is given up after `tries`, or when the next wait would pass `deadline` seconds."""
+
+    tries: int = 6
+    first_wait: float = 1.0
+    deadline: float = 180.0
+
+
+class BudgetExceededError(Exception):
+    """The turn has spent what it may."""
+
+
+class Budget:
+    """One turn's spending. It is checked before each call, so the last call may overshoot."""
+
+    def __init__(self, max_cost: float | None = None, max_tokens: int | None = None) -> None:
+        self.max_cost = max_cost
+        self.max_tokens = max_tokens
+        self.spent = Usage()
+
+    def check(self) -> None:
+        tokens, cost = self.spent.input_tokens + self.spent.output_tokens, self.spent.cost or 0
+        if self.max_cost is not None and cost >= self.max_cost:
+            raise BudgetExceededError(f"The turn has cost ${cost:.4g}; the limit is ${self.max_cost:g}.")
+        if self.max_tokens is not None and tokens >= self.max_tokens:
+            raise BudgetExceededError(f"The turn has used {tokens:,} tokens; the limit is {self.max_tokens:,}.")
+
+
+def require_price(model: Model) -> None:
+    if prices.priced(model.info, Usage()).cost is None:
+        raise InputError(
+            f"A cost limit needs a price, and none is known for {model.info.name}. "
+            "Give one with --price IN,OUT, or limit tokens with --max-total-tokens."
+        )
+
+
+@dataclass(frozen=True)
+class Reply:
+    """A whole reply. One that is `cut` by the token limit, or `broken`, holds no action."""
+
+    message: Message
+    usage: Usage
+    cut: bool = False
+    broken: bool = False
+    dropped_more: bool = False
+
+
+@dataclass(frozen=True)
+class Caller:
+    model: Model
+    mask: Masker
+    budget: Budget
+    emit: Emit
+    policy: RetryPolicy = RetryPolicy()
+
+    async def ask(self, purpose: str, system: str, question: str) -> str:
+        """A single question whose answer is text, and is not streamed."""
+        reply = await self.call(Request(system, (Message("user", question),), purpose))
+        return self.mask(reply.message.text)
+
+    async def call(self, request: Request) -> Reply:
+        request = self._fitted(request)
+        give_up = time.monotonic() + self.policy.deadline
+        tries = 0
+        while True:
+            self.budget.check()
+            try:
+                return await self._call_once(request)
+            except TransientModelError as error:
+                tries += 1
+                backoff = self.policy.first_wait * 2 ** (tries - 1) * random.uniform(0.8, 1.2)
+                wait = backoff if error.retry_after is None else error.retry_after
+                reason = self.mask(str(error))
+                if time.monotonic() + wait > give_up and error.retry_after:
+                    raise ModelError(f"{reason} It asks to wait {wait:.0f} s; try again then.") from error
+                if tries >= self.policy.tries or time.monotonic() + wait > give_up:
+                    raise ModelError(f"{reason} Gave up after {tries} tries.") from error
+                self.emit(ModelRetrying(reason, wait))
+                await asyncio.sleep(wait)
+
+    def _fitted(self, request: Request) -> Request:
+        """The request in the form that this model takes, without secrets."""
+        info = self.model.info
+        tool = request.purpose == "action" and info.actions == "tool"
+        messages = tuple(
+            replace(m, text=self.mask(m.text), images=m.images if info.vision else ()) for m in request.messages
+        )
+        return Request(self.mask(request.system), messages if tool else as_text(messages), request.purpose, tool)
+
+    async def _call_once(self, request: Request) -> Reply:
+        acting = request.purpose == "action"
+        parser = ReplyParser(actions=acting and not request.tool)
+        completion, received = None, 0
+        stream = self.model.stream(request)
+        try:
+            async for item in stream:
+                if isinstance(item, Completion):
+                    completion = item
+                    continue
+                if isinstance(item, TextChunk | ThinkingChunk):
+                    received += len(item.text)
+                    if received > MAX_REPLY_CHARACTERS:
+                        raise ModelError(f"The reply passed {MAX_REPLY_CHARACTERS:,} characters. Set --max-tokens.")
+                self._pass_on(parser.feed(item.text) if isinstance(item, TextChunk) else [item], acting)
+        finally:
+            usage = self._count(request, completion, received)
+            with contextlib.suppress(AttributeError):
+                await stream.aclose()  # type: ignore[attr-defined]
+        if completion is None:
+            raise TransientModelError(f"The reply from {self.model.info.name} ended early.")
+        if completion.stop == "refusal":
+            detail = f" ({completion.detail})" if completion.detail else ""
+            raise ModelError(f"{self.model.info.name} refused to answer{detail}. Reword the task, or use another model.")
+        chunks, parsed = parser.close()
+        self._pass_on(chunks, acting)
+        return self._reply(parsed, completion, usage)
+
+    def _pass_on(self, events: "list[TextChunk | ThinkingChunk] | list[Event]", acting: bool) -> None:
+        for event in events:
+            if acting or not isinstance(event, TextChunk | ThinkingChunk):
+                self.emit(event)
+
+    def _count(self, request: Request, completion: Completion | None, received: int) -> Usage:
+        """A reply that was cut, or came without counts, is billed all the same: estimate it."""
+        if completion is None and not received:
+            return Usage()
+        estimate = Usage(request.size // CHARACTERS_PER_TOKEN, -(-received // CHARACTERS_PER_TOKEN))
+        usage = prices.priced(self.model.info, (completion and completion.usage) or estimate)
+        self.budget.spent += usage
+        self.emit(ModelCalled(self.model.info.name, request.purpose, usage))
+        return usage
+
+    def _reply(self, parsed: Parsed, completion: Completion, usage: Usage) -> Reply:
+        text = self.mask(parsed.text)
+        if completion.stop == "length":
+            return Reply(Message("assistant", text), usage, cut=True)
+        actions, native = completion.actions, completion.native
+        if parsed.code is not None or parsed.broken:
+            native = None  # It holds what followed the action, which stays out of history.
+        if parsed.code is not None:
+            actions = (Action(f"call_{secrets.token_hex(8)}", parsed.code),)
+        masked = tuple(replace(a, code=a.code and self.mask(a.code)) for a in actions)
+        if masked != actions or text != parsed.text:
+            native = None
+        message = Message("assistant", text, masked, native=native)
+        return Reply(message, usage, broken=parsed.broken, dropped_more=parsed.dropped_more)

@@ -1,0 +1,33 @@
+"""Turns a name such as `anthropic/claude-sonnet-5-5` into a model."""
+
+import difflib
+from typing import Unpack
+
+from .. import settings
+from ..errors import InputError
+from .local import DEFAULT_ID, LocalModel
+from .presets import PREFERRED, PROVIDERS
+from .remote import ModelOptions, RemoteModel
+
+EMBEDDED = f"local/{DEFAULT_ID}"
+
+
+def default_model_name() -> str:
+    for prefix in PREFERRED:
+        if any(map(settings.lookup, PROVIDERS[prefix].keys)):
+            return f"{prefix}/{PROVIDERS[prefix].default_id}"
+    return EMBEDDED
+
+
+def load_model(model_name: str | None = None, **options: Unpack[ModelOptions]) -> LocalModel | RemoteModel:
+    """With no name: the first of Anthropic, Gemini and OpenAI with a key, else the embedded model."""
+    if model_name is None and (options.get("base_url") or options.get("api_key")):
+        raise InputError("--base-url and --api-key need a model, such as --model-name openai/NAME.")
+    name = default_model_name() if model_name is None else model_name
+    prefix, _, model_id = name.partition("/")
+    known = [*PROVIDERS, "local"]
+    if prefix not in known or not model_id:
+        close = difflib.get_close_matches(prefix.lower(), known, n=1) if model_id else []
+        guess = f" Did you mean {close[0]}/{model_id}?" if close else ""
+        raise InputError(f"Unknown model {name!r}.{guess} Write PROVIDER/ID, with one of: {', '.join(known)}.")
+    return LocalModel(name, **options) if prefix == "local" else RemoteModel(name, **options)

@@ -1,0 +1,64 @@
+"""The providers, as data. A new one that speaks a known protocol needs only a row here."""
+
+from dataclasses import dataclass
+
+from .base import ActionFormat, Price
+
+
+@dataclass(frozen=True)
+class Provider:
+    """`wire` names a module in `wire/`, and `price_list` a provider in genai-prices.
+
+    `keys` and `url_name` are environment variables. `at_other_url` takes this row's place when the
+    user gives a base URL.
+    """
+
+    wire: str
+    default_id: str
+    base_url: str
+    keys: tuple[str, ...] = ()
+    needs_key: bool = True
+    url_name: str = ""
+    actions: ActionFormat = "fenced"
+    vision: bool = False
+    price_list: str = ""
+    price: Price | None = None
+    at_other_url: "Provider | None" = None
+
+
+def _openai(at_other_url: Provider | None) -> Provider:
+    return Provider(
+        "responses", "gpt-6.2-sol", "https://api.openai.com/v1", ("OPENAI_API_KEY",),
+        url_name="OPENAI_BASE_URL", actions="tool", vision=True, price_list="openai",
+        at_other_url=at_other_url,
+    )  # fmt: skip
+
+
+PROVIDERS = {
+    # Not the newest Sonnet, but the newest whose price is known, which cost limits need.
+    "anthropic": Provider(
+        "anthropic", "claude-sonnet-5-5", "https://api.anthropic.com", ("ANTHROPIC_API_KEY",),
+        url_name="ANTHROPIC_BASE_URL", actions="tool", vision=True, price_list="anthropic",
+    ),
+    "gemini": Provider(
+        "gemini", "gemini-4-hydrogen", "https://generativelanguage.googleapis.com",
+        ("GOOGLE_API_KEY", "GEMINI_API_KEY"),
+        url_name="GOOGLE_GEMINI_BASE_URL", actions="tool", vision=True, price_list="google",
+    ),
+    "openai": _openai(Provider("chat", "", "", ("OPENAI_API_KEY",), needs_key=False)),
+    "openai-responses": _openai(None),
+    "ollama": Provider(
+        "chat", "qwen2.5-coder", "http://localhost:11434/v1", needs_key=False, price=Price(0, 0)
+    ),
+    "deepseek": Provider(
+        "chat", "deepseek-chat", "https://api.deepseek.com", ("DEEPSEEK_API_KEY",),
+        price_list="deepseek",
+    ),
+    "qwen": Provider(
+        "chat", "Qwen/Qwen3-Coder-480B-A35B-Instruct:together", "https://router.huggingface.co/v1",
+        ("HF_TOKEN",), price_list="huggingface_together",
+    ),
+}  # fmt: skip
+
+# With no model named, the first of these whose key is set is used.
+PREFERRED = ("anthropic", "gemini", "openai")

@@ -1,0 +1,1 @@
+"""One module per wire protocol. Each imports its SDK, so each is imported only when used."""

@@ -1,0 +1,81 @@
+"""OpenAI's Responses API."""
+
+import json
+from collections.abc import AsyncGenerator
+from typing import Any
+
+from openai.resources import responses as _  # noqa: F401  Loaded now, in the importing thread.
+from openai.types.responses import Response
+
+from ...events import Event, TextChunk, ThinkingChunk, Usage
+from ..base import TOOL_DESCRIPTION, TOOL_NAME, TOOL_SCHEMA, Completion, Message, Native, Request
+from ..remote import Endpoint
+from .faults import fault
+from .openai_common import accepted, action, session, status_of
+
+_TOOL = {"type": "function", "name": TOOL_NAME, "description": TOOL_DESCRIPTION, "parameters": TOOL_SCHEMA}
+
+
+async def stream(endpoint: Endpoint, request: Request) -> AsyncGenerator[Event | Completion]:
+    arguments = accepted(
+        endpoint,
+        model=endpoint.model_id,
+        instructions=request.system,
+        input=[item for message in request.messages for item in _items(endpoint, message)],
+        store=False,  # By default the provider keeps the conversation for a month.
+        reasoning={"summary": "auto"},
+        temperature=endpoint.temperature,
+        max_output_tokens=endpoint.max_tokens,
+        tools=[_TOOL] if request.tool else None,
+        parallel_tool_calls=False if request.tool else None,
+    )
+    # Raw events, since the SDK's helper raises on a plain token limit.
+    async with (
+        session(endpoint, arguments) as client,
+        await client.responses.create(stream=True, **arguments) as events,
+    ):
+        async for event in events:
+            match event.type:
+                case "response.output_text.delta":
+                    yield TextChunk(event.delta)
+                case "response.reasoning_summary_text.delta" | "response.reasoning_text.delta":
+                    yield ThinkingChunk(event.delta)
+                case "response.completed" | "response.incomplete" | "response.failed":
+                    yield _completion(endpoint, event.response)
+                case "error":
+                    raise fault(endpoint, status_of(event.code), f"{event.message} [{event.code}]")
+
+
+def _items(endpoint: Endpoint, message: Message) -> list[dict[str, Any]]:
+    if message.native and message.native.origin == endpoint.name:
+        return list(message.native.data)
+    pictures = [{"type": "input_image", "image_url": image.url, "detail": "auto"} for image in message.images]
+    content = [{"type": "input_text", "text": message.text}, *pictures] if pictures else message.text
+    if message.answers:
+        return [{"type": "function_call_output", "call_id": message.answers, "output": content}]
+    calls = [
+        {"type": "function_call", "call_id": a.id, "name": TOOL_NAME, "arguments": json.dumps(a.arguments)}
+        for a in message.actions
+    ]
+    return [*([{"role": message.role, "content": content}] if content else []), *calls]
+
+
+def _completion(endpoint: Endpoint, response: Response) -> Completion:
+    usage = None
+    if counts := response.usage:
+        read, written = (getattr(counts.input_tokens_details, n, 0) or 0 for n in ("cached_tokens", "cache_write_tokens"))
+        usage = Usage(counts.input_tokens, counts.output_tokens, read, written)
+    if response.error or response.status == "failed":
+        code, message = (str(getattr(response.error, name, "")) for name in ("code", "message"))
+        if "policy" in code:
+            return Completion("refusal", usage, detail=code)
+        raise fault(endpoint, status_of(code), f"{message} [{code}]")
+    if response.status == "incomplete":
+        filtered = getattr(response.incomplete_details, "reason", "") == "content_filter"
+        return Completion("refusal", usage, detail="content filter") if filtered else Completion("length", usage)
+    output = response.output or []
+    for part in (part for item in output if item.type == "message" for part in item.content):
+        if part.type == "refusal":
+            return Completion("refusal", usage, detail=part.refusal)
+    actions = tuple(action(item.call_id, item.name, item.arguments) for item in output if item.type == "function_call")
+    return Completion("end", usage, actions, Native(endpoint.name, [item.to_dict(mode="json") for item in output]))
