@@ -1,0 +1,1 @@
+"""Reflexion: failures become critiques, critiques become lessons, and lessons earn trust."""

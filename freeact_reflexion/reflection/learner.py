@@ -1,0 +1,151 @@
+"""One turn's learning: what to recall, when to reflect, and which lessons have earned trust."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from ..errors import InputError
+from ..events import Emit, Failure, Lesson, LessonConfirmed, LessonsRecalled, Notice, Reflected, Step, Verdict
+from ..text import shorten
+from .errors import signature
+from .memory import MAX_TEXT, Episode, Memory
+from .notes import findings_text, lesson_note, note, within_budget
+from .progress import fix_for, new_lines
+from .reflector import Reflector
+
+T = TypeVar("T")
+
+MAX_ACTION_CRITIQUES = 3
+REVIEWED_STEPS = 3
+
+
+@dataclass
+class _Shown:
+    """A lesson that the model has seen in this turn, and how many steps had run by then."""
+
+    lesson: Lesson
+    position: int
+    recalled: bool
+    failed: Step | None = None
+
+
+class Learner:
+    def __init__(self, task: str, session: str, memory: Memory | None, reflector: Reflector | None, emit: Emit) -> None:
+        self._task = task
+        self._session = session
+        self._memory = memory
+        self._reflector = reflector
+        self._emit = emit
+        self._steps: list[Step] = []
+        self._attempt = 1
+        self._shown: dict[int, _Shown] = {}
+        self._errors_seen: set[str] = set()
+        self._errors_critiqued: set[str] = set()
+
+    async def recall(self) -> str:
+        """Notes for the start of the turn. A memory that cannot be opened is the user's to mend."""
+        if self._memory is None:
+            return ""
+        return self._show(await asyncio.to_thread(self._memory.recall, self._task))
+
+    async def after_step(self, step: Step) -> str:
+        """What the model is told beside a step's output."""
+        self._steps.append(step)
+        self._attempt = step.attempt
+        failure = step.result.failure
+        if failure is None:  # Also when the sandbox itself went away, which is not the model's fault.
+            return ""
+        error = signature(failure)
+        recalled, known = "", False
+        if error not in self._errors_seen:
+            self._errors_seen.add(error)
+            same, alike = await self._stored(Memory.recall_for_error, failure) or ([], [])
+            # One that was shown before and did not prevent the error is not enough.
+            known = any(lesson.status != "candidate" and lesson.id not in self._shown for lesson in same)
+            recalled = self._show([*same, *alike][:2], failed=step)
+        critique = "" if known else await self._critique_action(step, failure, error)
+        return "\n\n".join(filter(None, [findings_text(failure.findings), recalled, critique]))
+
+    async def critique_attempt(self, attempt: int, answer: str, verdict: Verdict) -> str | None:
+        self._attempt = attempt
+        ending = f"{_answered(answer)}This was not accepted. {verdict.evidence}"
+        return await self._reflect(self._steps_of(attempt)[-REVIEWED_STEPS:], ending)
+
+    async def correct(self, answer: str, why: str) -> None:
+        """The user says that the turn went wrong. What they say is kept as taught."""
+        ending = f"{_answered(answer)}The user says that this is wrong. {why}"
+        steps = self._steps_of(self._attempt)[-REVIEWED_STEPS:]
+        if why:
+            lesson = await self._stored(Memory.teach, shorten(why, MAX_TEXT), self._episode())
+            self._emit(Reflected(why, lesson))
+        await self._reflect(steps, ending)
+
+    async def settle(self, attempt: int, verdict: Verdict) -> None:
+        """At the end of the turn: confirm lessons whose failure is past, and count each use."""
+        for shown in self._shown.values():
+            fix = self._fix(shown, attempt, verdict)
+            if fix is not None and (lesson := await self._stored(Memory.confirm, shown.lesson.id, fix)):
+                self._emit(LessonConfirmed(lesson))
+            if shown.recalled:
+                await self._stored(Memory.count_use, shown.lesson.id, self._helped(shown, fix, verdict))
+
+    def _fix(self, shown: _Shown, attempt: int, verdict: Verdict) -> str | None:
+        if verdict.outcome == "failed":
+            return None
+        later = [step for step in self._steps[shown.position :] if step.attempt == attempt]
+        verified = verdict.outcome == "verified"
+        if shown.failed:
+            return fix_for(shown.failed, later, verified)
+        if verified and not shown.recalled:  # A critique of a whole attempt.
+            return new_lines(self._steps[: shown.position], [s for s in later if not s.result.failure])
+        return None
+
+    def _helped(self, shown: _Shown, fix: str | None, verdict: Verdict) -> bool:
+        failures = [step.result.failure for step in self._steps[shown.position :]]
+        recurred = any(f and f.summary[:MAX_TEXT] == shown.lesson.error for f in failures)
+        return verdict.outcome != "failed" and not recurred and (fix is not None or not shown.failed)
+
+    async def _critique_action(self, step: Step, failure: Failure, error: str) -> str:
+        if error in self._errors_critiqued or len(self._errors_critiqued) == MAX_ACTION_CRITIQUES:
+            return ""
+        self._errors_critiqued.add(error)
+        critique = await self._reflect([step], failed=step)
+        return note("Critique", critique) if critique else ""
+
+    async def _reflect(self, steps: Sequence[Step], ending: str = "", failed: Step | None = None) -> str | None:
+        critique = await self._reflector.critique(self._task, steps, ending) if self._reflector else None
+        if critique:
+            lesson = await self._stored(Memory.note, critique, self._episode(), failed and failed.result.failure)
+            if lesson:
+                shown = self._shown.setdefault(lesson.id, _Shown(lesson, len(self._steps), recalled=False))
+                shown.failed = shown.failed or failed
+            self._emit(Reflected(critique, lesson))
+        return critique
+
+    def _show(self, lessons: Sequence[Lesson], failed: Step | None = None) -> str:
+        chosen = within_budget(lessons)
+        for lesson in chosen:
+            shown = self._shown.setdefault(lesson.id, _Shown(lesson, len(self._steps), recalled=True))
+            shown.failed = shown.failed or failed
+        if chosen:
+            self._emit(LessonsRecalled(tuple(chosen)))
+        return "\n".join(map(lesson_note, chosen))
+
+    async def _stored(self, method: Callable[..., T], *arguments: Any) -> T | None:
+        """Call the memory, if there is one. Trouble with it does not cost the user the turn."""
+        try:
+            return await asyncio.to_thread(method, self._memory, *arguments) if self._memory else None
+        except InputError as error:
+            self._emit(Notice(str(error)))
+            return None
+
+    def _steps_of(self, attempt: int) -> list[Step]:
+        return [step for step in self._steps if step.attempt == attempt]
+
+    def _episode(self) -> Episode:
+        return Episode(self._task, self._session, self._attempt)
+
+
+def _answered(answer: str) -> str:
+    return f"The answer given: {shorten(answer, 600)}\n" if answer else ""

@@ -1,0 +1,56 @@
+"""Has a model turn a failure and its evidence into a few sentences."""
+
+import re
+from collections.abc import Sequence
+
+from ..errors import ModelError
+from ..events import Notice, Step
+from ..models import prices
+from ..models.calling import BudgetExceededError, Caller
+from ..prompts import prompt
+from ..text import fenced, one_line, shorten
+from .notes import findings_text
+
+MAX_QUESTION = 12_000
+MAX_CRITIQUE = 600
+
+
+class Reflector:
+    def __init__(self, caller: Caller) -> None:
+        self._caller = caller
+
+    async def critique(self, task: str, steps: Sequence[Step], ending: str = "") -> str | None:
+        """`ending` says what was wrong beyond the steps. If the call fails there is no critique."""
+        window = prices.context_window(self._caller.model.info)
+        budget = min(MAX_QUESTION, window or MAX_QUESTION)
+        parts = [
+            f"Task: {shorten(task, budget // 5)}",
+            *(describe_step(step, budget // (2 * len(steps))) for step in steps),
+            shorten(ending, budget // 4),
+            "What went wrong, and what should be done instead?",
+        ]
+        try:
+            text = await self._caller.ask("critique", prompt("critique"), "\n\n".join(filter(None, parts)))
+        except (ModelError, BudgetExceededError) as error:
+            self._caller.emit(Notice(f"Going on without a critique. {error}"))
+            return None
+        return _whole_sentences(one_line(re.sub(r"```\w*", " ", text), MAX_CRITIQUE + 10)) or None
+
+
+def describe_step(step: Step, budget: int) -> str:
+    result = step.result
+    findings = findings_text(result.failure.findings if result.failure else ())
+    parts = (
+        fenced(shorten(step.code, budget // 2)),
+        f"Output:\n{shorten(result.text or '(none)', budget // 3)}",
+        shorten(findings, budget // 2),
+    )
+    return "\n".join(filter(None, parts))
+
+
+def _whole_sentences(text: str) -> str:
+    """Drop a last sentence that a limit cut short."""
+    if len(text) <= MAX_CRITIQUE and re.search(r"[.!?。]\W?$", text):
+        return text
+    ends = [match.end() for match in re.finditer(r"[.!?](?= )|。", text[:MAX_CRITIQUE])]
+    return text[: ends[-1]] if len(ends) > 1 else text[:MAX_CRITIQUE]

@@ -1,0 +1,127 @@
+"""Keeps the conversation inside the model's context window.
+
+Shrinking breaks the provider's cache, so it is done seldom and goes well below the limit: first
+old results are cut, then old exchanges become a summary. The task and the lessons stay.
+"""
+
+from dataclasses import replace
+
+from ..errors import ContextOverflowError, InputError, ModelError
+from ..events import Notice
+from ..models import prices
+from ..models.base import Message, as_text, message_size
+from ..models.calling import Caller, Reply
+from ..prompts import prompt
+from ..reflection.notes import notes_in
+from ..text import shorten
+from .conversation import Conversation, History
+
+FULL = 0.8
+AFTER_SHRINKING = 0.6
+OLD_RESULT_CHARACTERS = 240
+MAX_SUMMARY_CHARACTERS = 6_000
+MAX_IMAGES = 20
+
+
+async def ask(conversation: Conversation, actor: Caller, helper: Caller) -> Reply:
+    """Get the model's next reply, making room first, and again if it says that there is none."""
+    _limit_images(conversation)
+    known = prices.context_window(actor.model.info)
+    while True:
+        window = min(filter(None, (known, conversation.window)), default=None)
+        if window and conversation.request().size > FULL * window * conversation.characters_per_token:
+            await _shrink(conversation, helper, int(FULL * AFTER_SHRINKING * window * conversation.characters_per_token))
+        request = conversation.request()
+        try:
+            reply = await actor.call(request)
+        except ContextOverflowError as error:
+            if not await _shrink(conversation, helper, int(request.size * AFTER_SHRINKING)):
+                raise InputError(
+                    f"The task is too large for {actor.model.info.name} even by itself. Shorten it, put the "
+                    f"data in a file, or use a model with a larger window. {error}"
+                ) from error
+            conversation.window = int(request.size / conversation.characters_per_token)
+            continue
+        if reply.usage.input_tokens:
+            conversation.characters_per_token = min(5.0, max(0.5, request.size / reply.usage.input_tokens))
+        return reply
+
+
+async def _shrink(conversation: Conversation, helper: Caller, target: int) -> bool:
+    """Bring the request towards `target` characters, and say whether it got clearly smaller."""
+    before = conversation.request().size
+    room = target - len(conversation.system)
+    history = _cut_results(conversation.history, OLD_RESULT_CHARACTERS, spare=2)
+    if _size(history) > room:
+        history = await _summarise(history, helper, room)
+    if _size(history) > room:
+        last = message_size(history.messages[-1])
+        history = _cut_results(history, max(OLD_RESULT_CHARACTERS, room - _size(history) + last), spare=0)
+    if len(conversation.system) + _size(history) > before * 0.98:
+        return False
+    conversation.history = history
+    helper.emit(Notice("The conversation was shortened to fit the model's context window."))
+    return True
+
+
+def _size(history: History) -> int:
+    return sum(map(message_size, history.messages))
+
+
+def _cut_results(history: History, limit: int, spare: int) -> History:
+    def cut(message: Message) -> Message:
+        if not message.answers or (len(message.text) <= limit and not message.images):
+            return message
+        output, notes = notes_in(message.text)
+        return replace(message, text="\n\n".join([shorten(output, limit), *notes]), images=())
+
+    split = len(history.messages) - spare
+    return replace(history, messages=(*map(cut, history.messages[:split]), *history.messages[split:]))
+
+
+async def _summarise(history: History, helper: Caller, room: int) -> History:
+    """Fold all but the latest exchanges into the message that sets the task."""
+    messages = history.messages
+    budget = min(MAX_SUMMARY_CHARACTERS, max(200, (room - len(history.brief)) // 3))
+    keep, kept_size = len(messages), 0
+    for index in range(len(messages) - 1, history.task, -1):
+        kept_size += message_size(messages[index])
+        if messages[index].role == "assistant":
+            if kept_size > budget and keep < len(messages):
+                break
+            keep = index
+    # After an earlier summary the task's message holds that summary too, and is folded with the rest.
+    old = [replace(m, text=m.text.replace(history.brief, "")) if n == history.task else m for n, m in enumerate(messages[:keep])]
+    old = [message for message in old if message.text or message.actions]
+    if sum(map(message_size, old)) <= budget // 2:
+        return history
+    # Notes of earlier turns were about other tasks; this turn's are kept word for word.
+    notes = [n for m in messages[history.task : keep] for n in notes_in(m.text.replace(history.brief, ""))[1]]
+    summary = await _summary(tuple(old), helper, budget, room)
+    text = "\n\n".join([history.brief, f"Summary of the conversation so far:\n{summary}", *dict.fromkeys(notes)])
+    return History((Message("user", text), *messages[keep:]), 0, history.brief)
+
+
+async def _summary(old: tuple[Message, ...], helper: Caller, budget: int, room: int) -> str:
+    plain = as_text(tuple(replace(message, text=notes_in(message.text)[0]) for message in old))
+    record = "\n\n".join(f"{message.role}: {message.text}" for message in plain)
+    window = prices.context_window(helper.model.info)
+    limit = max(1000, min(room, 2 * window if window else room))
+    try:
+        summary = await helper.ask("summary", prompt("summary", words=budget // 8), shorten(record, limit))
+    except ModelError as error:
+        helper.emit(Notice(f"No summary was written, so the middle of the conversation was dropped. {error}"))
+        summary = ""
+    return shorten(summary or record, budget)
+
+
+def _limit_images(conversation: Conversation) -> None:
+    """Past the limit the older half goes at once, so that the cache is not broken at every step."""
+    history = conversation.history
+    if sum(len(message.images) for message in history.messages) <= MAX_IMAGES:
+        return
+    messages, count = [], 0
+    for message in reversed(history.messages):
+        count += len(message.images)
+        messages.append(replace(message, images=()) if count > MAX_IMAGES // 2 else message)
+    conversation.history = replace(history, messages=tuple(reversed(messages)))

@@ -1,0 +1,67 @@
+"""The conversation. It only grows, which keeps providers' caches warm, until it must shrink."""
+
+from dataclasses import dataclass, replace
+
+from ..models.base import Image, Message, Request
+
+
+@dataclass(frozen=True)
+class History:
+    """`task` is where the current turn's task stands, and `brief` is that message's own text."""
+
+    messages: tuple[Message, ...] = ()
+    task: int = 0
+    brief: str = ""
+
+
+class Conversation:
+    def __init__(self) -> None:
+        self.system = ""
+        self.history = History()
+        # Learnt from the provider's counts and refusals, and so kept across rewinds.
+        self.characters_per_token = 3.0
+        self.window: int | None = None
+
+    def request(self) -> Request:
+        return Request(self.system, self.history.messages)
+
+    def begin(self, brief: str) -> None:
+        """Set a task, with the notes that go with it."""
+        messages = self.history.messages
+        self.history = History((*messages, Message("user", brief)), len(messages), brief)
+
+    def add_reply(self, message: Message) -> None:
+        if message.text or message.actions:  # Providers refuse an empty message.
+            self._add(message)
+
+    def add_result(self, text: str) -> None:
+        self._add(Message("user", text, answers=self._open_actions()[0]))
+
+    def append(self, text: str, images: tuple[Image, ...] = ()) -> None:
+        """Add to the last result, before any model has seen it."""
+        *earlier, last = self.history.messages
+        last = replace(last, text=f"{last.text}\n\n{text}".rstrip("\n"), images=last.images + images)
+        self.history = replace(self.history, messages=(*earlier, last))
+
+    def tell(self, text: str) -> None:
+        """Say something to the model: as the result of its open actions, if it has any."""
+        if self._open_actions():
+            self.close_actions(text)
+        else:
+            self._add(Message("user", text))
+
+    def close_actions(self, text: str) -> None:
+        """Providers refuse a conversation in which a call has no result."""
+        for action_id in self._open_actions():
+            self._add(Message("user", text, answers=action_id))
+
+    def _add(self, message: Message) -> None:
+        self.history = replace(self.history, messages=(*self.history.messages, message))
+
+    def _open_actions(self) -> list[str]:
+        answered = set()
+        for message in reversed(self.history.messages):
+            if message.role == "assistant":
+                return [action.id for action in message.actions if action.id not in answered]
+            answered.add(message.answers)
+        return []
