@@ -2,15 +2,17 @@
 
 import asyncio
 import contextlib
+import importlib
 import os
 import re
 import sys
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from . import settings, trust
+from .claims import Claim
 from .errors import InputError
 from .events import Emit, Event, Notice, Progress
 from .masking import Masker
@@ -19,8 +21,11 @@ from .sandbox.executor import Executor
 from .sandbox.native import readable_roots
 from .sandbox.private import host_programs, private_paths
 from .sandbox.spec import Mount, SandboxLimits, SandboxSpec
-from .sandbox.tools import host_tools
-from .workspace import StrPath, Workspace, new_id
+from .sandbox.tools import HostTool, distinct
+from .skills.library import Library, skill_folders
+from .skills.mcp_config import read_servers
+from .skills.tools import library_tools, web_search_tool
+from .workspace import StrPath, Workspace, new_id, several, working_folder
 
 
 @dataclass(frozen=True)
@@ -44,6 +49,9 @@ async def execution_environment(
     env: Mapping[str, str] | Iterable[str] = (),
     mounts: Iterable[StrPath] = (),
     tools: Iterable[Callable[..., Any]] = (),
+    skills_dirs: Iterable[StrPath] = (),
+    saved_skills: bool = True,
+    mcp_config: StrPath | None = None,
     limits: SandboxLimits | None = None,
     expose_private: bool = False,
     on_event: Emit | None = None,
@@ -51,64 +59,68 @@ async def execution_environment(
     """Start a sandbox, and end it on leaving. docs/python.md describes the arguments."""
     emit = on_event or _print_to_stderr
     workspace = Workspace.at(workspace_path)
-    folder = _working_folder(workdir, workspace)
-    mounted = tuple(Mount.parse(os.fspath(mount)) for mount in _several(mounts))
+    mounted = tuple(Mount.parse(os.fspath(mount)) for mount in several(mounts))
+    libraries = skill_folders(workspace, several(skills_dirs), saved_skills)
     variables = _variables(env, emit)
+    own_tools = list(map(HostTool, tools))
+    mcp_files = [Path(mcp_config).expanduser().absolute()] if mcp_config else []
+    servers = [server for path in mcp_files for server in read_servers(path)]
     if not isinstance(network, bool):
         raise InputError(f"network= takes True or False, not {network!r}.")
     if sandbox == "none" and not network:
         raise InputError("Only a sandbox can switch the network off. Drop --sandbox none.")
-    spec = SandboxSpec(
-        workdir=folder,
-        packages=workspace.packages,
-        outputs=workspace.outputs / new_id(),
-        skills=(workspace.skills,),
-        mounts=mounted,
-        private=await asyncio.to_thread(private_paths, [Mount(folder), *mounted], workspace),
-        network=network,
-        env=variables,
-        tools=host_tools(tools),
-        limits=limits or SandboxLimits(),
-    )
     mask = Masker()
-    for name, value in [*settings.model_keys(), *variables.items()]:
+    for name, value in [*settings.model_keys(), *variables.items(), *(s for x in servers for s in x.secrets())]:
         mask.add(name, value)
 
     async with contextlib.AsyncExitStack() as exits:
+        claim = exits.enter_context(contextlib.closing(_claim(workdir, workspace, emit)))
+        hidden = [*(path.resolve() for path in mcp_files), *(p for p in libraries if workspace.root not in p.parents)]
+        spec = SandboxSpec(
+            workdir=claim.folder,
+            packages=workspace.packages,
+            outputs=workspace.outputs / new_id(),
+            skills=libraries,
+            mounts=mounted,
+            private=await asyncio.to_thread(private_paths, [Mount(claim.folder), *mounted], workspace, hidden),
+            network=network,
+            env=variables,
+            limits=limits or SandboxLimits(),
+        )
         backend = await choose_backend(sandbox, ipybox_tag, emit)
         exits.push_async_callback(backend.close)
         if backend.name == "native":
             _admit_exposure(spec, workspace, expose_private, emit)
         if backend.name != "docker" and spec.limits != SandboxLimits(memory=spec.limits.memory):
             emit(Notice("CPU and process limits need Docker, and are not in force."))
+        for server in servers:
+            client = await asyncio.to_thread(importlib.import_module, f"{__package__}.skills.mcp_tools")
+            own_tools += await exits.enter_async_context(client.connected(server))
+        built_in = library_tools(Library(workspace, libraries, own_tools), backend.skills_path)
+        spec = replace(spec, tools=distinct([*own_tools, *built_in, *([web_search_tool()] if network else [])]))
         workspace.create()
-        folder.mkdir(exist_ok=True)
+        claim.folder.mkdir(exist_ok=True)
         for grant in spec.grants:
             if not grant.read_only:
-                trust.expose(grant.path, [p for p in spec.private if grant.path in p.parents])
-        executor = Executor(backend, spec, workspace, mask)
+                trust.expose(grant.path, [*spec.private, settings.toml_path(), *mcp_files])
+        executor = Executor(backend, spec, workspace, mask, claim)
         exits.push_async_callback(executor.close)
         await executor.reset()
-        yield Environment(executor, backend.name, workspace.root, folder)
+        yield Environment(executor, backend.name, workspace.root, claim.folder)
 
 
-def _working_folder(workdir: StrPath | None, workspace: Workspace) -> Path:
+def _claim(workdir: StrPath | None, workspace: Workspace, emit: Emit) -> Claim:
     if workdir is None:
-        return workspace.files.resolve()
-    folder = trust.resolve(Path(workdir))
-    if not folder.is_dir():
-        problem = "is not a folder" if folder.exists() else "does not exist"
-        raise InputError(f"The working folder {workdir} {problem}. Give --workdir an existing folder.")
-    return folder
-
-
-def _several(given: Any) -> list[Any]:
-    return [given] if isinstance(given, str | os.PathLike) else list(given)
+        claim = Claim(workspace.files.resolve(), or_another=True)
+        if claim.folder != workspace.files.resolve():
+            emit(Notice(f"Another session is using {workspace.files}, so this one works in {claim.folder}."))
+        return claim
+    return Claim(working_folder(workdir))
 
 
 def _variables(env: Mapping[str, str] | Iterable[str], emit: Emit) -> dict[str, str]:
     """Read a mapping, or entries of the form NAME and NAME=VALUE."""
-    entries = [f"{k}={v}" for k, v in env.items()] if isinstance(env, Mapping) else _several(env)
+    entries = [f"{k}={v}" for k, v in env.items()] if isinstance(env, Mapping) else several(env)
     variables = {}
     for entry in entries:
         name, has_value, given = entry.partition("=")

@@ -10,6 +10,8 @@ Outcome = Literal["verified", "unverified", "failed"]
 TurnStatus = Outcome | Literal["limit", "error"]
 LessonStatus = Literal["candidate", "confirmed", "taught", "retired"]
 
+INTERRUPTED = "The user interrupted it."
+
 
 @dataclass(frozen=True)
 class Usage:
@@ -71,8 +73,12 @@ class Step:
 
 @dataclass(frozen=True)
 class Verdict:
+    """`score`, from 0 to 1, ranks attempts with the same outcome. `by` is "check", "judge" or "user"."""
+
     outcome: Outcome
     evidence: str = ""
+    score: float | None = None
+    by: str = ""
 
 
 @dataclass(frozen=True)
@@ -96,6 +102,7 @@ class Response:
     status: TurnStatus
     reason: str = ""
     value: Any = None
+    verdict: Verdict | None = None
     session: str = ""
     attempts: int = 0
     steps: tuple[Step, ...] = ()
@@ -209,6 +216,23 @@ class LessonConfirmed(Event):
 class AttemptFinished(Event):
     number: int
     verdict: Verdict
+
+
+@dataclass(frozen=True)
+class Restored(Event):
+    """A checkpoint was gone back to. `problems` says what is not as it was then.
+
+    `recovered` is a folder with the files that were replaced. `edited` lists those of them that
+    someone other than the agent had changed. For the kind "best", `attempt` is the one that is kept.
+    """
+
+    kind: Literal["reset", "best", "undo", "redo"]
+    files: tuple[str, ...] = ()
+    variables: bool = True
+    problems: tuple[str, ...] = ()
+    edited: tuple[str, ...] = ()
+    recovered: Path | None = None
+    attempt: int = 0
 
 
 @dataclass(frozen=True)

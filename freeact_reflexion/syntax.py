@@ -1,6 +1,7 @@
 """Parses code that a model wrote. Parsing runs none of it."""
 
 import ast
+import contextlib
 import re
 import warnings
 
@@ -9,16 +10,24 @@ _MAGIC = re.compile(r"^(\s*)[!%].*", re.MULTILINE)
 MAX_DEPTH = 100
 
 
-def parse(code: str) -> ast.Module | None:
+def parse(code: str, magics: bool = True) -> ast.Module | None:
     """The tree, in which `!command` and `%magic` lines are `pass`; None if there is none."""
-    for source in (code, _MAGIC.sub(r"\1pass", code)):
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                tree = ast.parse(source)
-        except (SyntaxError, ValueError, MemoryError, RecursionError):
-            continue
-        return tree if _is_shallow(tree) else None
+    for source in (code, _MAGIC.sub(r"\1pass", code) if magics else code):
+        with contextlib.suppress(SyntaxError):
+            return parse_module(source)
     return None
+
+
+def parse_module(source: str) -> ast.Module:
+    """Whatever is wrong with it is raised as a SyntaxError."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse(source)
+    except (ValueError, MemoryError, RecursionError) as error:
+        raise SyntaxError(str(error)) from error
+    if not _is_shallow(tree):
+        raise SyntaxError("the code is nested too deeply")
+    return tree
 
 
 def _is_shallow(tree: ast.AST) -> bool:

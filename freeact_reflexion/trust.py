@@ -6,25 +6,54 @@ exposed, and one for each settings file whose present content the user vouches f
 
 import hashlib
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 import platformdirs
 
 from .errors import InputError
+from .text import decoded
 
-SETTINGS_FILES = (".env",)
+MAX_SETTINGS_BYTES = 2**20
 
 
 def record_folder() -> Path:
     return platformdirs.user_state_path("freeact-reflexion") / "trust-1"
 
 
-def expose(folder: Path, settings_inside: list[Path]) -> None:
+def expose(folder: Path, settings_files: Iterable[Path]) -> None:
     """Note that sandboxed code is about to get write access to `folder`."""
-    for path in settings_inside:
-        if path.name in SETTINGS_FILES and path.is_file() and not was_exposed(path):
-            approve(path, path.read_bytes())  # It is older than any sandbox here: the user's own.
+    for path in settings_files:
+        if folder in path.parents and path.is_file() and not was_exposed(path):
+            approve(path)  # It is older than any sandbox here, and so the user's own.
     _write("exposed", folder, os.fsencode(folder))
+
+
+def read_settings(path: Path) -> str | None:
+    """A settings file's text, or None if sandboxed code may have written it."""
+    content = _content(path)
+    entry = _entry("approved", _located(path))
+    if was_exposed(path) and not (entry.exists() and entry.read_bytes() == hashlib.sha256(content).digest()):
+        return None
+    return decoded(content)
+
+
+def needs_consent(path: Path) -> InputError:
+    return InputError(
+        f"{path} is new or changed, in a folder that sandboxed code could write. "
+        "Read it, and if it is yours, pass --trust-settings once."
+    )
+
+
+def _content(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_SETTINGS_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    if len(content) > MAX_SETTINGS_BYTES:
+        raise InputError(f"{path} is over 1 MB, too large for a settings file.")
+    return content
 
 
 def was_exposed(path: Path) -> bool:
@@ -33,15 +62,8 @@ def was_exposed(path: Path) -> bool:
     return any(_entry("exposed", place).exists() for place in places)
 
 
-def approve(path: Path, content: bytes) -> None:
-    _write("approved", _located(path), hashlib.sha256(content).digest())
-
-
-def is_trusted(path: Path, content: bytes) -> bool:
-    if not was_exposed(path):
-        return True
-    entry = _entry("approved", _located(path))
-    return entry.exists() and entry.read_bytes() == hashlib.sha256(content).digest()
+def approve(path: Path) -> None:
+    _write("approved", _located(path), hashlib.sha256(_content(path)).digest())
 
 
 def resolve(path: Path) -> Path:
@@ -70,7 +92,10 @@ def _write(kind: str, path: Path, content: bytes) -> None:
         entry.parent.mkdir(parents=True, exist_ok=True)
         entry.write_bytes(content)
     except OSError as error:
-        raise InputError(
-            f"Cannot write {record_folder()} ({error.strerror}). "
-            "Set XDG_STATE_HOME to a folder that you can write."
-        ) from error
+        raise unwritable(error) from error
+
+
+def unwritable(error: OSError) -> InputError:
+    return InputError(
+        f"Cannot write {record_folder().parent} ({error.strerror}). Set XDG_STATE_HOME to a folder that you can write."
+    )

@@ -6,6 +6,7 @@ fixed list of words that any task may hold.
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from functools import lru_cache
 
 import snowballstemmer
@@ -13,8 +14,7 @@ import snowballstemmer
 MAX_TERMS = 200
 GENERIC_WEIGHT = 0.3
 
-_STOP = frozenset(
-    """
+_STOP_WORDS = """
     a about after all also am an and any are as at be been before being both but by can could did do
     does each either every few for from get give had has have he her here him his how i if in inside
     instead into is it its just let many me more most much must my need no not now of on once one
@@ -25,8 +25,8 @@ _STOP = frozenset(
     der die das und ist den dem des ein eine einer im mit von zu für aus auf wie was bitte nicht
     le la les du de et est un une dans pour sur que qui au aux el los las del en es por para con y
     и в на с из по для что как не это
-    """.split()
-)
+    """  # noqa: RUF001
+_STOP = frozenset(_STOP_WORDS.split())
 _GENERIC_WORDS = """
     add amount answer average big build calculate call change check code column come compute contain
     convert count create csv data date day entry error export fail field figure file find first fix
@@ -53,6 +53,13 @@ def terms(text: str) -> dict[str, float]:
             stem = _stem(word)
             found[stem] = GENERIC_WEIGHT if stem in _GENERIC or stem.isdigit() else 1.0
     return dict(list(found.items())[:MAX_TERMS])
+
+
+def keywords(text: str, without: Iterable[str] = ()) -> list[str]:
+    """The words that a name for the text could be made of, in order."""
+    for part in without:
+        text = text.replace(part, " ")
+    return list(dict.fromkeys(word for word in re.findall("[a-z]{2,}", text.lower()) if word not in _STOP))
 
 
 def relevance(query: dict[str, float], entry: dict[str, float]) -> float:

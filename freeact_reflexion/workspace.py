@@ -3,8 +3,10 @@
 import os
 import secrets
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from . import trust
 from .errors import InputError
@@ -31,14 +33,14 @@ class Workspace:
                 folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise InputError(
-                f"Cannot make the workspace {self.root}: {error.strerror}. "
-                "Choose another with --workspace-path."
+                f"Cannot make the workspace {self.root}: {error.strerror}. Choose another with --workspace-path."
             ) from error
 
     @property
     def state(self) -> tuple[Path, ...]:
         """The parts that sandboxed code must not be handed as a working folder."""
-        return (self.memory, self.skills, self.packages, self.sessions, self.outputs)
+        folders = (self.skills, self.skill_inputs, self.packages, self.sessions, self.outputs, self.cache)
+        return (self.memory, *folders, self.checkpoints, self.recovered)
 
     @property
     def files(self) -> Path:
@@ -64,7 +66,47 @@ class Workspace:
     def outputs(self) -> Path:
         return self.root / "outputs"
 
+    @property
+    def skill_inputs(self) -> Path:
+        return self.root / "skill-inputs"
+
+    @property
+    def checkpoints(self) -> Path:
+        return self.root / "checkpoints"
+
+    @property
+    def recovered(self) -> Path:
+        return self.root / "recovered"
+
+    @property
+    def cache(self) -> Path:
+        return self.root / "cache"
+
+
+def several(given: StrPath | Iterable[StrPath]) -> list[Any]:
+    """A string stands for itself, not for its characters."""
+    return [given] if isinstance(given, str | os.PathLike) else list(given)
+
 
 def new_id() -> str:
     """A name that sorts by time."""
     return f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(3)}"
+
+
+def write_whole(path: Path, text: str) -> None:
+    """Replace a file in one step, so that no reader and no crash sees half of it."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".draft-{secrets.token_hex(4)}")
+    try:
+        draft.write_bytes(text.encode(errors="replace"))
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def working_folder(workdir: StrPath) -> Path:
+    folder = trust.resolve(Path(workdir))
+    if not folder.is_dir():
+        problem = "is not a folder" if folder.exists() else "does not exist"
+        raise InputError(f"The working folder {workdir} {problem}. Give --workdir an existing folder.")
+    return folder

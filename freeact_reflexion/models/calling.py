@@ -131,7 +131,9 @@ class Caller:
             raise TransientModelError(f"The reply from {self.model.info.name} ended early.")
         if completion.stop == "refusal":
             detail = f" ({completion.detail})" if completion.detail else ""
-            raise ModelError(f"{self.model.info.name} refused to answer{detail}. Reword the task, or use another model.")
+            raise ModelError(
+                f"{self.model.info.name} refused to answer{detail}. Reword the task, or use another model."
+            )
         chunks, parsed = parser.close()
         self._pass_on(chunks, acting)
         return self._reply(parsed, completion, usage)

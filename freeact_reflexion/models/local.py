@@ -108,7 +108,8 @@ class _Worker:
         self._outbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         # -P: the current folder may be one that sandboxed code writes to.
-        start = f"import sys; sys.path.append({str(Path(__file__).parents[2])!r}); import {__package__}.local_worker as w; w.main()"
+        root = str(Path(__file__).parents[2])
+        start = f"import sys; sys.path.append({root!r}); import {__package__}.local_worker as w; w.main()"
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-c", start],
             stdin=subprocess.PIPE,

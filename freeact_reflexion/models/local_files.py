@@ -32,7 +32,9 @@ class ModelFiles:
         given = Path(self._model_id).expanduser()
         if given.is_dir():
             if not _is_whole(given):
-                raise InputError(f"{given} is not a model: it needs config.json, tokenizer.json and safetensors weights.")
+                raise InputError(
+                    f"{given} is not a model: it needs config.json, tokenizer.json and safetensors weights."
+                )
             self.folder = given.resolve()
             return
         with contextlib.suppress(OSError, ValueError):
@@ -58,7 +60,9 @@ class ModelFiles:
 
         try:
             for file in self._missing:
-                path = hub.hf_hub_download(self._model_id, file.filename, token=self._selection["token"], tqdm_class=Bar)
+                path = hub.hf_hub_download(
+                    self._model_id, file.filename, token=self._selection["token"], tqdm_class=Bar
+                )
         except Exception as error:
             raise ModelError(f"The download of {self._model_id} failed ({one_line(str(error))}). Try again.") from error
         finally:

@@ -23,6 +23,7 @@ from .parsing import ReplyParser
 
 QUANTISATION = "Q8_0"
 MIN_REPLY_TOKENS = 128
+_CLOSING_FENCE = "\n```\n"
 
 Say = Callable[[str, Any], None]
 
@@ -63,39 +64,42 @@ class Engine:
         self._thinks = any(b"</think>" in path.read_bytes() for path in templates)
 
     def reply(self, order: dict[str, Any], say: Say, cancelled: Callable[[], bool]) -> None:
-        import mistralrs
-
         self.load(say)
         text = "".join(message["content"] for message in order["messages"])
         read = len(self._runner.tokenize_text(text, False, None)) + 5 * len(order["messages"]) + 4
         window = self._runner.max_sequence_length()
         if window and window - read < MIN_REPLY_TOKENS:
             raise ContextOverflowError(f"The request has {read:,} tokens, and the model's window {window:,}.")
-        request = mistralrs.ChatCompletionRequest(
-            model="default",
-            messages=order["messages"],
-            max_tokens=min(order["max_tokens"], window - read) if window else order["max_tokens"],
-            temperature=order["temperature"],
-            stream=True,
-        )
-        parser, written = ReplyParser(), 0
-        for chunk in self._runner.send_chat_completion_request(request):
-            choice, written = chunk.choices[0], written + 1
-            if choice.delta.reasoning_content:
-                self._thinks = False  # The engine takes the thinking out for us.
-                say("thinking", choice.delta.reasoning_content)
-            if choice.delta.content:
-                say("text", choice.delta.content)
-                parser.feed(choice.delta.content)
-            if choice.finish_reason:
-                stop = "length" if choice.finish_reason == "length" else "end"
-                say("end", [stop, chunk.usage.prompt_tokens, chunk.usage.completion_tokens])
-                return
-            # Left to go on after its action, a small model invents the output.
-            acted = order["stop_after_action"] and parser.has_action and (parser.has_thought or not self._thinks)
-            if acted or cancelled():
-                say("end", ["end", read, written])
-                return
+        order = {**order, "max_tokens": min(order["max_tokens"], window - read) if window else order["max_tokens"]}
+        # A reply that we break off is lost to the engine's prefix cache, and is slow to read again.
+        # So the engine is left to stop at a closing fence itself, where that can be taken back.
+        stops = [_CLOSING_FENCE] if order["stop_after_action"] and not (order["temperature"] or self._thinks) else None
+        parser, said, written = ReplyParser(), "", 0
+        for stop_at in (stops, None):
+            text = ""
+            for chunk in self._generate(order, stop_at):
+                choice, written = chunk.choices[0], written + 1
+                if choice.delta.reasoning_content:
+                    self._thinks = False  # The engine takes the thinking out for us.
+                    say("thinking", choice.delta.reasoning_content)
+                at_fence = bool(stop_at and choice.finish_reason and choice.stop_sequence)
+                text += (choice.delta.content or "") + _CLOSING_FENCE * at_fence
+                if new := text[len(said) :]:
+                    say("text", new)
+                    parser.feed(new)
+                    said = text
+                # Left to go on after its action, a small model invents the output.
+                acted = order["stop_after_action"] and parser.has_action and (parser.has_thought or not self._thinks)
+                if acted or cancelled() or (choice.finish_reason and not at_fence):
+                    say("end", ["length" if choice.finish_reason == "length" and not acted else "end", read, written])
+                    return
+
+    def _generate(self, order: dict[str, Any], stop_at: list[str] | None) -> Any:
+        import mistralrs
+
+        settings = {key: order[key] for key in ("messages", "max_tokens", "temperature")}
+        request = mistralrs.ChatCompletionRequest(model="default", stream=True, stop_seqs=stop_at, **settings)
+        return self._runner.send_chat_completion_request(request)
 
     def _draft_folder(self) -> Path:
         for left_over in self._cache.glob("draft-*"):

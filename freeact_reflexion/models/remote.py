@@ -83,7 +83,7 @@ class RemoteModel:
             raise InputError(f"{name} needs a key. Set {provider.keys[0]} in the environment or in .env.")
         if not (key.isascii() and key.isprintable()):
             raise InputError(f"The key for {name} holds a line break or a non-ASCII character. Copy it again.")
-        self._endpoint = Endpoint(
+        self.endpoint = Endpoint(
             name, model_id, provider, key, base_url or provider.base_url,
             options.get("temperature"), options.get("max_tokens"),
         )  # fmt: skip
@@ -98,7 +98,7 @@ class RemoteModel:
 
     @property
     def api_key(self) -> str:
-        return self._endpoint.api_key
+        return self.endpoint.api_key
 
     async def prepare(self) -> None:
         """Import the SDK, which takes seconds, without holding up the event loop."""
@@ -107,20 +107,20 @@ class RemoteModel:
 
     @property
     def _wire(self) -> str:
-        return f"{__package__}.wire.{self._endpoint.provider.wire}"
+        return f"{__package__}.wire.{self.endpoint.provider.wire}"
 
     async def stream(self, request: Request) -> AsyncIterator[Event | Completion]:
         await self.prepare()
         wire = importlib.import_module(self._wire)
         while True:
-            endpoint = self._endpoint
+            endpoint = self.endpoint
             try:
                 async with contextlib.aclosing(wire.stream(endpoint, request)) as items:
                     async for item in items:
                         yield item
                 return
             except OptionRefusedError as error:
-                self._endpoint = replace(endpoint, refused=endpoint.refused | {error.option})
+                self.endpoint = replace(endpoint, refused=endpoint.refused | {error.option})
                 if error.option == "temperature":
                     yield Notice(f"{endpoint.name} has no temperature setting, so yours is ignored.")
 

@@ -56,7 +56,9 @@ class Database:
         except sqlite3.DatabaseError as error:
             code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
             if code not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
-                raise InputError(f"Cannot use the memory {self.path}: {error}. Mend that, or pass --no-memory.") from error
+                raise InputError(
+                    f"Cannot use the memory {self.path}: {error}. Mend that, or pass --no-memory."
+                ) from error
             if self._identity() == identity:  # Otherwise another process has just replaced it.
                 self._set_aside(str(error))
             return self._run(work, write)

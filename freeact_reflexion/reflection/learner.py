@@ -2,15 +2,16 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from ..errors import InputError
 from ..events import Emit, Failure, Lesson, LessonConfirmed, LessonsRecalled, Notice, Reflected, Step, Verdict
+from ..notes import note
 from ..text import shorten
 from .errors import signature
 from .memory import MAX_TEXT, Episode, Memory
-from .notes import findings_text, lesson_note, note, within_budget
+from .notes import findings_text, lesson_note, within_budget
 from .progress import fix_for, new_lines
 from .reflector import Reflector
 
@@ -30,18 +31,31 @@ class _Shown:
     failed: Step | None = None
 
 
+@dataclass
+class Learning:
+    """What a turn has seen so far. It is kept, since the user's verdict may come later."""
+
+    steps: list[Step] = field(default_factory=list)
+    attempt: int = 1
+    shown: dict[int, _Shown] = field(default_factory=dict)
+    errors_seen: set[str] = field(default_factory=set)
+    errors_critiqued: set[str] = field(default_factory=set)
+    critiques: list[str] = field(default_factory=list)
+    counted: bool = False
+
+
+@dataclass(frozen=True)
 class Learner:
-    def __init__(self, task: str, session: str, memory: Memory | None, reflector: Reflector | None, emit: Emit) -> None:
-        self._task = task
-        self._session = session
-        self._memory = memory
-        self._reflector = reflector
-        self._emit = emit
-        self._steps: list[Step] = []
-        self._attempt = 1
-        self._shown: dict[int, _Shown] = {}
-        self._errors_seen: set[str] = set()
-        self._errors_critiqued: set[str] = set()
+    _task: str
+    _session: str
+    _memory: Memory | None
+    _reflector: Reflector | None
+    _emit: Emit
+    _so_far: Learning
+
+    @property
+    def critiques(self) -> list[str]:
+        return self._so_far.critiques
 
     async def recall(self) -> str:
         """Notes for the start of the turn. A memory that cannot be opened is the user's to mend."""
@@ -51,74 +65,83 @@ class Learner:
 
     async def after_step(self, step: Step) -> str:
         """What the model is told beside a step's output."""
-        self._steps.append(step)
-        self._attempt = step.attempt
+        if step.attempt != self._so_far.attempt:
+            self._so_far.errors_seen.clear()  # The conversation was rewound, and the notes with it.
+        self._so_far.steps.append(step)
+        self._so_far.attempt = step.attempt
         failure = step.result.failure
         if failure is None:  # Also when the sandbox itself went away, which is not the model's fault.
             return ""
         error = signature(failure)
         recalled, known = "", False
-        if error not in self._errors_seen:
-            self._errors_seen.add(error)
+        if error not in self._so_far.errors_seen:
+            self._so_far.errors_seen.add(error)
             same, alike = await self._stored(Memory.recall_for_error, failure) or ([], [])
             # One that was shown before and did not prevent the error is not enough.
-            known = any(lesson.status != "candidate" and lesson.id not in self._shown for lesson in same)
+            known = any(lesson.status != "candidate" and lesson.id not in self._so_far.shown for lesson in same)
             recalled = self._show([*same, *alike][:2], failed=step)
         critique = "" if known else await self._critique_action(step, failure, error)
         return "\n\n".join(filter(None, [findings_text(failure.findings), recalled, critique]))
 
-    async def critique_attempt(self, attempt: int, answer: str, verdict: Verdict) -> str | None:
-        self._attempt = attempt
+    async def critique_attempt(self, attempt: int, steps: Sequence[Step], answer: str, verdict: Verdict) -> None:
         ending = f"{_answered(answer)}This was not accepted. {verdict.evidence}"
-        return await self._reflect(self._steps_of(attempt)[-REVIEWED_STEPS:], ending)
+        await self._reflect(attempt, steps[-REVIEWED_STEPS:], ending)
 
-    async def correct(self, answer: str, why: str) -> None:
+    async def correct(self, attempt: int, steps: Sequence[Step], answer: str, why: str) -> None:
         """The user says that the turn went wrong. What they say is kept as taught."""
         ending = f"{_answered(answer)}The user says that this is wrong. {why}"
-        steps = self._steps_of(self._attempt)[-REVIEWED_STEPS:]
         if why:
-            lesson = await self._stored(Memory.teach, shorten(why, MAX_TEXT), self._episode())
+            lesson = await self._stored(
+                Memory.teach, shorten(why, MAX_TEXT), Episode(self._task, self._session, attempt)
+            )
             self._emit(Reflected(why, lesson))
-        await self._reflect(steps, ending)
+        await self._reflect(attempt, steps[-REVIEWED_STEPS:], ending)
 
     async def settle(self, attempt: int, verdict: Verdict) -> None:
         """At the end of the turn: confirm lessons whose failure is past, and count each use."""
-        for shown in self._shown.values():
+        for shown in self._so_far.shown.values():
             fix = self._fix(shown, attempt, verdict)
             if fix is not None and (lesson := await self._stored(Memory.confirm, shown.lesson.id, fix)):
                 self._emit(LessonConfirmed(lesson))
-            if shown.recalled:
+            if shown.recalled and not self._so_far.counted:
                 await self._stored(Memory.count_use, shown.lesson.id, self._helped(shown, fix, verdict))
+        self._so_far.counted = True  # The user's verdict may settle the turn a second time.
 
     def _fix(self, shown: _Shown, attempt: int, verdict: Verdict) -> str | None:
         if verdict.outcome == "failed":
             return None
-        later = [step for step in self._steps[shown.position :] if step.attempt == attempt]
+        later = [step for step in self._so_far.steps[shown.position :] if step.attempt == attempt]
         verified = verdict.outcome == "verified"
         if shown.failed:
             return fix_for(shown.failed, later, verified)
         if verified and not shown.recalled:  # A critique of a whole attempt.
-            return new_lines(self._steps[: shown.position], [s for s in later if not s.result.failure])
+            return new_lines(self._so_far.steps[: shown.position], [s for s in later if not s.result.failure])
         return None
 
     def _helped(self, shown: _Shown, fix: str | None, verdict: Verdict) -> bool:
-        failures = [step.result.failure for step in self._steps[shown.position :]]
+        failures = [step.result.failure for step in self._so_far.steps[shown.position :]]
         recurred = any(f and f.summary[:MAX_TEXT] == shown.lesson.error for f in failures)
         return verdict.outcome != "failed" and not recurred and (fix is not None or not shown.failed)
 
     async def _critique_action(self, step: Step, failure: Failure, error: str) -> str:
-        if error in self._errors_critiqued or len(self._errors_critiqued) == MAX_ACTION_CRITIQUES:
+        if error in self._so_far.errors_critiqued or len(self._so_far.errors_critiqued) == MAX_ACTION_CRITIQUES:
             return ""
-        self._errors_critiqued.add(error)
-        critique = await self._reflect([step], failed=step)
+        self._so_far.errors_critiqued.add(error)
+        critique = await self._reflect(step.attempt, [step], failed=step)
         return note("Critique", critique) if critique else ""
 
-    async def _reflect(self, steps: Sequence[Step], ending: str = "", failed: Step | None = None) -> str | None:
+    async def _reflect(
+        self, attempt: int, steps: Sequence[Step], ending: str = "", failed: Step | None = None
+    ) -> str | None:
         critique = await self._reflector.critique(self._task, steps, ending) if self._reflector else None
         if critique:
-            lesson = await self._stored(Memory.note, critique, self._episode(), failed and failed.result.failure)
+            self._so_far.critiques.append(critique)
+            episode = Episode(self._task, self._session, attempt)
+            lesson = await self._stored(Memory.note, critique, episode, failed and failed.result.failure)
             if lesson:
-                shown = self._shown.setdefault(lesson.id, _Shown(lesson, len(self._steps), recalled=False))
+                shown = self._so_far.shown.setdefault(
+                    lesson.id, _Shown(lesson, len(self._so_far.steps), recalled=False)
+                )
                 shown.failed = shown.failed or failed
             self._emit(Reflected(critique, lesson))
         return critique
@@ -126,7 +149,7 @@ class Learner:
     def _show(self, lessons: Sequence[Lesson], failed: Step | None = None) -> str:
         chosen = within_budget(lessons)
         for lesson in chosen:
-            shown = self._shown.setdefault(lesson.id, _Shown(lesson, len(self._steps), recalled=True))
+            shown = self._so_far.shown.setdefault(lesson.id, _Shown(lesson, len(self._so_far.steps), recalled=True))
             shown.failed = shown.failed or failed
         if chosen:
             self._emit(LessonsRecalled(tuple(chosen)))
@@ -139,12 +162,6 @@ class Learner:
         except InputError as error:
             self._emit(Notice(str(error)))
             return None
-
-    def _steps_of(self, attempt: int) -> list[Step]:
-        return [step for step in self._steps if step.attempt == attempt]
-
-    def _episode(self) -> Episode:
-        return Episode(self._task, self._session, self._attempt)
 
 
 def _answered(answer: str) -> str:

@@ -76,7 +76,11 @@ class Memory:
         """One lesson's record, or all."""
 
         def read(db: sqlite3.Connection) -> list[Record]:
-            ids = [lesson_id] if lesson_id is not None else [n for (n,) in db.execute("SELECT id FROM lessons ORDER BY id")]
+            ids = (
+                [lesson_id]
+                if lesson_id is not None
+                else [n for (n,) in db.execute("SELECT id FROM lessons ORDER BY id")]
+            )
             return [_record(db, n) for n in ids]
 
         return self.database.run(read)
@@ -97,7 +101,10 @@ class Memory:
                 lesson
                 for lesson in found
                 if lesson not in same
-                and (lesson.status == "taught" or (lesson.status == "confirmed" and kind(lesson.error) == kind(failure.summary)))
+                and (
+                    lesson.status == "taught"
+                    or (lesson.status == "confirmed" and kind(lesson.error) == kind(failure.summary))
+                )
             ]
             return same, alike[:limit]
 
@@ -105,7 +112,8 @@ class Memory:
 
     def confirm(self, lesson_id: int, fix: str) -> Lesson | None:
         """Later work got past the lesson's failure with `fix`. Return the lesson if that is news."""
-        query = f"UPDATE lessons SET status = 'confirmed', fix = ? WHERE id = ? AND status = 'candidate' RETURNING {_COLUMNS}"
+        query = f"""UPDATE lessons SET status = 'confirmed', fix = ?
+            WHERE id = ? AND status = 'candidate' RETURNING {_COLUMNS}"""
         rows = self.database.run(lambda db: db.execute(query, (fix, lesson_id)).fetchall(), write=True)
         return Lesson(*rows[0]) if rows else None
 
@@ -172,7 +180,9 @@ def _duplicate(db: sqlite3.Connection, record: Record, fingerprint: str) -> Less
     query = f"SELECT {_COLUMNS} FROM lessons WHERE signature = ? ORDER BY id DESC LIMIT 20"
     words, marks = terms(record.lesson.text), _literals(record.lesson.text)
     others = (Lesson(*row) for row in db.execute(query, (record.signature,)).fetchall())
-    return next((o for o in others if _literals(o.text) == marks and relevance(words, terms(o.text)) >= SAME_LESSON), None)
+    return next(
+        (o for o in others if _literals(o.text) == marks and relevance(words, terms(o.text)) >= SAME_LESSON), None
+    )
 
 
 def _literals(text: str) -> set[str]:

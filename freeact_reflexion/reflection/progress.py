@@ -66,8 +66,7 @@ def _redoes(step: Step, failed: Step, source: str) -> bool:
         return _likeness(failed.code, step.code) >= MIN_LIKENESS
     old_guards = {guard for text, guards in _statements(old_tree) if source in text for guard in guards}
     return any(
-        _likeness(source, text) >= MIN_LIKENESS and len(guards) <= len(old_guards)
-        for text, guards in _statements(tree)
+        _likeness(source, text) >= MIN_LIKENESS and len(guards) <= len(old_guards) for text, guards in _statements(tree)
     )
 
 

@@ -16,6 +16,7 @@ from ..text import one_line
 from .link import Json, Link, LinkClosedError
 from .spec import SandboxSpec
 from .stock import KernelClient
+from .tools import ToolGate
 
 START_SECONDS = 120
 
@@ -27,12 +28,13 @@ MAX_TOOL_CALLS = 64
 
 
 class SandboxClient(KernelClient):  # type: ignore[misc]
-    def __init__(self, link: Link, spec: SandboxSpec, mask: Masker) -> None:
+    def __init__(self, link: Link, spec: SandboxSpec, mask: Masker, gate: ToolGate) -> None:
         super().__init__(images_dir=spec.outputs, kernel_init_timeout=START_SECONDS)
         self.link = link
         self.has_kernel = False
         self.restored = False
         self.gone: LinkClosedError | None = None
+        self.gate = gate
         self._mask = mask
         self._tools = {tool.name: tool for tool in spec.tools}
         self._tool_calls: set[asyncio.Task[None]] = set()
@@ -162,9 +164,11 @@ class SandboxClient(KernelClient):  # type: ignore[misc]
             task = asyncio.create_task(self._call_tool(content))
             self._tool_calls.add(task)
             task.add_done_callback(self._tool_calls.discard)
-        elif self._request_id and message["parent_header"].get("msg_id") == self._request_id:
-            if self._admit(kind, content):
-                self._inbox.put_nowait(message)
+        elif self._is_awaited(message) and self._admit(kind, content):
+            self._inbox.put_nowait(message)
+
+    def _is_awaited(self, message: Json) -> bool:
+        return bool(self._request_id) and message["parent_header"].get("msg_id") == self._request_id
 
     def _admit(self, kind: str, content: Json) -> bool:
         if kind == "stream":
@@ -183,7 +187,7 @@ class SandboxClient(KernelClient):  # type: ignore[misc]
         try:
             if len(self._tool_calls) > MAX_TOOL_CALLS:
                 raise RuntimeError(f"more than {MAX_TOOL_CALLS} tool calls are running")
-            reply = {"value": await self._tools[call["name"]].call(call["args"], call["kwargs"])}
+            reply = {"value": await self.gate.call(self._tools[call["name"]], call["args"], call["kwargs"])}
         except asyncio.CancelledError:
             await asyncio.sleep(0.05)  # Let the interrupt land first, so that the action stops.
             reply = {"error": "the call was cancelled"}

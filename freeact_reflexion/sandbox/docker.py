@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import hashlib
 import os
 import socket
 import sys
@@ -84,6 +85,12 @@ class DockerBackend:
             parts = ("mnt", drive or "host", *parts)
         return "/" + "/".join(parts)
 
+    def skills_path(self, folder: Path) -> str:
+        return f"/freeact/skills/{hashlib.sha256(os.fsencode(folder)).hexdigest()[:8]}"
+
+    def confined(self) -> "DockerBackend":
+        return self
+
     async def launch(self, spec: SandboxSpec) -> Link:
         # If the caller is cancelled midway, the container must still be found and removed.
         starting = asyncio.create_task(self._start(spec))
@@ -107,15 +114,13 @@ class DockerBackend:
                     await container.delete()
 
     async def _start(self, spec: SandboxSpec) -> Link:
-        skills = [f"/freeact/skills/{number}" for number in range(len(spec.skills))]
+        skills = list(map(self.skills_path, spec.skills))
         link = None
         try:
             link = _ContainerLink(await self._engine.containers.create(self._config(spec, skills)))
             await link.start()
             workdir = spec.workdir and self.guest_path(spec.workdir)
-            await link.boot(
-                spec.guest_settings(workdir=workdir, packages="/freeact/packages", skills=skills)
-            )
+            await link.boot(spec.guest_settings(workdir=workdir, packages="/freeact/packages", skills=skills))
         except (*ENGINE_ERRORS, SandboxError) as error:
             if link:
                 await link.close()
@@ -201,7 +206,7 @@ class _ContainerLink(Link):
         self._exits = contextlib.AsyncExitStack()
 
     async def start(self) -> None:
-        await self._exits.enter_async_context(self._stream)
+        await self._exits.enter_async_context(self._stream)  # type: ignore[arg-type]
         await self._container.start()
 
     async def _read(self) -> bytes:

@@ -3,24 +3,29 @@
 import asyncio
 import contextlib
 import json
+import shutil
 from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from ..claims import Claim
 from ..errors import InputError, SandboxError
 from ..events import ActionStatus, ExecutionResult, Failure
 from ..masking import Masker, without_surrogates
 from ..text import fenced
-from ..workspace import Workspace
+from ..workspace import Workspace, new_id
 from .capture import Capture
 from .client import SandboxClient
 from .kernels import KernelCheckpoint, Kernels
 from .link import Json
 from .spec import Backend, Mount, SandboxSpec
 from .stopping import supervised
+from .tenancy import Tenancy
+from .tools import ToolGate
 
 FORK_SECONDS = 30
+SERVICE_SECONDS = 120
 LISTED_IMAGES = 10
 MAX_TRACEBACK = 4_000
 
@@ -30,19 +35,20 @@ OnOutput = Callable[[str], None] | None
 class Executor:
     """A stateful kernel in a sandbox. Calls made at the same time run one after another."""
 
-    def __init__(self, backend: Backend, spec: SandboxSpec, workspace: Workspace, mask: Masker) -> None:
+    def __init__(
+        self, backend: Backend, spec: SandboxSpec, workspace: Workspace, mask: Masker, claim: Claim | None = None
+    ) -> None:
         self.backend = backend
         self.spec = spec
         self.workspace = workspace
         self.mask = mask
-        self.in_turn = False
-        self._kernels = Kernels(backend, spec, mask)
+        self.gate = ToolGate()
+        self.tenancy = Tenancy(claim)
+        self._kernels = Kernels(backend, spec, mask, self.gate)
         self._lock = asyncio.Lock()
         self._unreported = ""
 
-    async def execute(
-        self, code: str, timeout: float | None = 120, *, on_output: OnOutput = None
-    ) -> ExecutionResult:
+    async def execute(self, code: str, timeout: float | None = 120, *, on_output: OnOutput = None) -> ExecutionResult:
         """Run Python or IPython code. Failing code is a result, not an exception."""
         return (await self._run(code, {"action": True}, timeout, on_output))[0]
 
@@ -51,7 +57,7 @@ class Executor:
         blocks = []
         for name in [module_names] if isinstance(module_names, str) else module_names:
             try:
-                source = await self.service("module_source", name=name)
+                source = await self.service("services.module_source", name=name)
             except ServiceError as error:
                 raise InputError(f"Cannot read the module {name} in the sandbox: {error}") from None
             blocks.append(fenced(f"# Module: {name}\n\n{source}"))
@@ -61,7 +67,7 @@ class Executor:
         """Replace the kernel with a fresh one. Files and installed packages stay."""
         await self.restore(None)
 
-    async def checkpoint(self, label: str) -> KernelCheckpoint:
+    async def checkpoint(self, label: str, spare: KernelCheckpoint | None = None) -> KernelCheckpoint:
         """Note the variables as they are. `label` completes "as they were at ..."."""
         async with self._lock:
             client = await self._client()
@@ -69,8 +75,9 @@ class Executor:
             if checkpoint.empty:
                 self._kernels.latest = checkpoint
                 return checkpoint
-            reply, _ = await supervised(client, client.run("", {"freeze": checkpoint.name}, str), FORK_SECONDS)
-            return await self._kernels.keep(checkpoint, reply)
+            freezing = client.run("", {"freeze": checkpoint.name}, lambda text: None)
+            reply, _ = await supervised(client, freezing, FORK_SECONDS)
+            return await self._kernels.keep(checkpoint, reply, spare)
 
     async def restore(self, checkpoint: KernelCheckpoint | None) -> bool:
         """Go back to a checkpoint, or else to a fresh kernel. Return whether it was the former."""
@@ -87,29 +94,36 @@ class Executor:
         return result, reply.get("exit_code")
 
     async def service(self, job: str, /, **arguments: Any) -> Any:
-        """Call a function of `guest/services.py`."""
+        """Call a function of the guest's, named as "module.function"."""
+        result, value = await self.call(job, arguments, SERVICE_SECONDS)
+        if result.status != "ok":
+            raise ServiceError(result.failure.summary if result.failure else result.text)
+        return value
+
+    async def call(
+        self, job: str, arguments: Json, timeout: float, on_output: OnOutput = None
+    ) -> tuple[ExecutionResult, Any]:
+        """Like `service`, for a job that runs other people's code and so may print or fail."""
         request = json.dumps([job, arguments])
         code = f"__import__('freeact_guest.services').services.serve({request!r})"
-        result, reply = await self._run(code, {}, 120)
-        if result.failure:
-            raise ServiceError(result.failure.summary)
-        return reply.get("value")
+        result, reply = await self._run(code, {}, timeout, on_output)
+        return result, reply.get("value")
 
     @contextlib.asynccontextmanager
     async def trial(self) -> AsyncIterator["Executor"]:
         """A second sandbox that cannot have an effect: no network, variables, tools or writes."""
         mounts = tuple(Mount(grant.path, read_only=True) for grant in self.spec.grants)
-        outputs = self.spec.outputs / "trial"
-        spec = replace(
-            self.spec, workdir=None, outputs=outputs, mounts=mounts, network=False, env={}, tools=()
-        )
-        trial = Executor(self.backend, spec, self.workspace, self.mask)
+        outputs = self.spec.outputs / f"trial-{new_id()}"
+        spec = replace(self.spec, workdir=None, outputs=outputs, mounts=mounts, network=False, env={}, tools=())
+        trial = Executor(self.backend.confined(), spec, self.workspace, self.mask)
         try:
             yield trial
         finally:
             await trial.close()
+            shutil.rmtree(outputs, ignore_errors=True)
 
     async def close(self) -> None:
+        await self.tenancy.end()
         await self._kernels.close()
         with contextlib.suppress(OSError):
             self.spec.outputs.rmdir()
@@ -140,12 +154,13 @@ class Executor:
             capture, earlier = Capture(self.mask, on_output), ""
             if "action" in metadata:
                 self._kernels.empty = False
-                earlier, self._unreported = self._unreported, ""
+                earlier = self._unreported
             run = client.run(without_surrogates(code), metadata, capture.write)
             reply, in_time = await supervised(client, run, timeout)
             if self._kernels.closed:
                 raise SandboxError("The execution environment was closed while code was running.")
             if earlier:
+                self._unreported = ""
                 capture.note(f"[The kernel was restarted before this action. {earlier}]")
             fate = await self._revive() if reply["status"] == "died" else ""
             result = await self._conclude(capture, {**reply, "fate": fate}, None if in_time else timeout)
@@ -168,9 +183,7 @@ class Executor:
             printed, log = capture.render(*places)
         return ExecutionResult(capture.close(printed), status, tuple(images), True, failure, log)
 
-    def _explain(
-        self, capture: Capture, reply: Json, exceeded: float | None
-    ) -> tuple[ActionStatus, Failure | None]:
+    def _explain(self, capture: Capture, reply: Json, exceeded: float | None) -> tuple[ActionStatus, Failure | None]:
         raised = reply.get("failure") or {}
         line = int(raised.get("line", 0))
         if raised:

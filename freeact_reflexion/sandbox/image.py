@@ -22,7 +22,7 @@ from .link import Json
 # The number goes up with each change to the Dockerfile that old images cannot do without.
 DEFAULT_TAG = "freeact-reflexion:1"
 DEFAULT_BASE = "python:3.12-slim"
-PACKAGES = ("ipykernel>=7.1,<8", "pandas", "matplotlib", "openpyxl")
+PACKAGES = ("ipykernel>=7.1,<8", "pandas", "matplotlib", "openpyxl", "markdownify")
 REGISTRY_SECONDS = 8
 
 _TAG = re.compile(r"[\w][\w.:/@-]*", re.ASCII)
@@ -48,7 +48,7 @@ class Recipe:
 async def obtain(engine: aiodocker.Docker, tag: str | None, emit: Emit) -> str:
     """Return the image's id. Ours is built when it is missing; any other is pulled."""
     recipe = Recipe(tag or DEFAULT_TAG)
-    if image_id := await _find(engine, recipe.tag):
+    if image_id := await find(engine, recipe.tag):
         return image_id
     if recipe.tag == DEFAULT_TAG:
         return await build(engine, recipe, emit)
@@ -59,11 +59,11 @@ async def obtain(engine: aiodocker.Docker, tag: str | None, emit: Emit) -> str:
             f"There is no local image {tag}, and {error}. "
             f"Build it with `freeact-reflexion image build --ipybox-tag {tag}`."
         ) from error
-    return await _find(engine, recipe.tag) or recipe.tag
+    return await find(engine, recipe.tag) or recipe.tag
 
 
 async def build(engine: aiodocker.Docker, recipe: Recipe, emit: Emit) -> str:
-    if not await _find(engine, recipe.base):
+    if not await find(engine, recipe.base):
         await _pull(engine, recipe.base, emit)
     emit(Notice(f"Building the sandbox image {recipe.tag}. This is done once, in a minute or two."))
     label, done, total, complaint = "Building the image", 0, 1, ""
@@ -85,10 +85,10 @@ async def build(engine: aiodocker.Docker, recipe: Recipe, emit: Emit) -> str:
             raise SandboxError(f"the image build failed ({complaint or describe(error)})") from error
         finally:
             emit(Progress(label, total, total))
-    return await _find(engine, recipe.tag) or recipe.tag
+    return await find(engine, recipe.tag) or recipe.tag
 
 
-async def _find(engine: aiodocker.Docker, name: str) -> str | None:
+async def find(engine: aiodocker.Docker, name: str) -> str | None:
     try:
         return str((await engine.images.inspect(name))["Id"])
     except ENGINE_ERRORS as error:

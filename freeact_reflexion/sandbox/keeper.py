@@ -73,7 +73,7 @@ def watch(supervisor: int) -> None:
 
     owner = select.poll()
     owner.register(0, select.POLLHUP)
-    descendants = set()
+    descendants: set[psutil.Process] = set()
     try:
         while not owner.poll(200):
             if sys.platform != "linux":  # Elsewhere orphans are not handed to us.

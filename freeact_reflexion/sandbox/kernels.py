@@ -8,6 +8,7 @@ from ..masking import Masker
 from .client import SandboxClient
 from .link import Json, LinkClosedError
 from .spec import Backend, SandboxSpec
+from .tools import ToolGate
 
 MAX_COPIES = 8
 # Copies share their pages with the kernel until it changes them. At worst they take this share
@@ -26,10 +27,11 @@ class KernelCheckpoint:
 
 
 class Kernels:
-    def __init__(self, backend: Backend, spec: SandboxSpec, mask: Masker) -> None:
+    def __init__(self, backend: Backend, spec: SandboxSpec, mask: Masker, gate: ToolGate) -> None:
         self._backend = backend
         self._spec = spec
         self._mask = mask
+        self._gate = gate
         self._client: SandboxClient | None = None
         self._sizes: dict[str, int] = {}
         self._ready = False
@@ -50,7 +52,7 @@ class Kernels:
         try:
             if not (self._client and self._client.is_idle):
                 raise LinkClosedError
-            await self._client.reset(checkpoint and checkpoint.name)
+            await self._client.reset(checkpoint.name if checkpoint else None)
         except LinkClosedError:
             await self._launch()
         assert self._client
@@ -59,18 +61,19 @@ class Kernels:
         self.latest = checkpoint if restored else None
         return restored
 
-    async def keep(self, checkpoint: KernelCheckpoint, reply: Json) -> KernelCheckpoint:
-        """Account for the copy that the kernel has just made, dropping old ones to make room."""
+    async def keep(self, checkpoint: KernelCheckpoint, reply: Json, spare: KernelCheckpoint | None) -> KernelCheckpoint:
+        """Account for the copy that the kernel has just made, dropping old ones but `spare` to make room."""
         assert self._client
         room = self._spec.limits.memory_bytes * MEMORY_SHARE
+        spared = spare.name if spare else ""
         if "bytes" not in reply:
             return KernelCheckpoint(checkpoint.label, problem=reply.get("problem", "the kernel did not answer"))
-        if reply["bytes"] > room:
+        if reply["bytes"] + self._sizes.get(spared, 0) > room:
             await self._client.release(checkpoint.name)
             return KernelCheckpoint(checkpoint.label, problem="they took over half of the memory limit")
         self._sizes[checkpoint.name] = reply["bytes"]
         while len(self._sizes) > MAX_COPIES or sum(self._sizes.values()) > room:
-            await self.release(next(iter(self._sizes)))
+            await self.release(next(name for name in self._sizes if name != spared))
         self.latest = checkpoint
         return checkpoint
 
@@ -88,7 +91,7 @@ class Kernels:
             await self._client.disconnect()
         self._sizes.clear()
         self._spec.outputs.mkdir(parents=True, exist_ok=True)
-        self._client = SandboxClient(await self._backend.launch(self._spec), self._spec, self._mask)
+        self._client = SandboxClient(await self._backend.launch(self._spec), self._spec, self._mask, self._gate)
         if self.closed:
             await self._client.disconnect()
         await self._client.connect()

@@ -43,6 +43,12 @@ class NativeBackend:
     def guest_path(self, path: Path) -> str:
         return str(path)
 
+    def skills_path(self, folder: Path) -> str:
+        return str(folder)
+
+    def confined(self) -> "NativeBackend":
+        return NativeBackend(confined=True)
+
     async def launch(self, spec: SandboxSpec) -> Link:
         python = hashlib.sha256(f"{sys.prefix} {sys.version}".encode()).hexdigest()[:12]
         packages = spec.packages / f"native-{python}"

@@ -17,9 +17,9 @@ _NOT_SEARCHED = {".git", "node_modules", "site-packages", "__pycache__"}
 _TEMPLATES = (".example", ".sample", ".template", ".dist")
 
 
-def private_paths(grants: Sequence[Mount], workspace: Workspace) -> tuple[Path, ...]:
-    """The workspace, the record of trust and `.env` files, where a grant would reveal them."""
-    record = trust.record_folder().resolve()
+def private_paths(grants: Sequence[Mount], workspace: Workspace, others: Sequence[Path]) -> tuple[Path, ...]:
+    """The workspace, the record of trust, `.env` files and `others`, where a grant would reveal them."""
+    record = trust.record_folder().parent.resolve()
     for grant in grants:
         if grant.path == workspace.root or any(map(grant.path.is_relative_to, (*workspace.state, record))):
             raise InputError(
@@ -27,7 +27,7 @@ def private_paths(grants: Sequence[Mount], workspace: Workspace) -> tuple[Path, 
                 "Grant another folder, or move the workspace with --workspace-path."
             )
     roots = [grant.path for grant in grants]
-    folders = [p for p in (workspace.root, record) if any(root in p.parents for root in roots)]
+    folders = [p for p in (workspace.root, record, *others) if any(root in p.parents for root in roots)]
     files = {
         path.resolve()
         for path in [settings.dotenv_path(), *(p for root in roots for p in _dotenv_files(root))]
@@ -44,7 +44,7 @@ def private_paths(grants: Sequence[Mount], workspace: Workspace) -> tuple[Path, 
 
 def host_programs() -> list[Path]:
     """Code that the host itself runs, which a sandbox must not rewrite."""
-    places = {sys.prefix, sys.base_prefix, Path(__file__).parents[1]}
+    places = {sys.prefix, sys.base_prefix, str(Path(__file__).parents[1])}
     paths = {Path(place).resolve() for place in places}
     return sorted(path for path in paths if not paths & set(path.parents))
 

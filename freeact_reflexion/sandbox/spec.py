@@ -90,4 +90,10 @@ class Backend(Protocol):
     def guest_path(self, path: Path) -> str:
         """Where a granted host path appears inside the sandbox."""
 
+    def skills_path(self, folder: Path) -> str:
+        """Where a library of skills appears inside the sandbox."""
+
+    def confined(self) -> "Backend":
+        """This backend or, if it confines nothing, one that does."""
+
     async def close(self) -> None: ...

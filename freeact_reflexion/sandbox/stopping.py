@@ -15,10 +15,15 @@ KILL_SECONDS = 3
 
 
 async def supervised(client: SandboxClient, run: Coroutine[Any, Any, Json], timeout: float | None) -> tuple[Json, bool]:
-    """Return the reply, and whether it came in time."""
+    """Return the reply, and whether it came in time. Waiting for the user's approval does not count."""
     running = asyncio.create_task(run)
     try:
-        in_time, _ = await asyncio.wait([running], timeout=timeout)
+        while True:
+            waited = client.gate.seconds_waited
+            in_time, _ = await asyncio.wait([running], timeout=timeout)
+            timeout = client.gate.seconds_waited - waited
+            if in_time or not timeout:
+                break
     finally:
         if not running.done():
             await uninterrupted(_stop(client, running))

@@ -1,29 +1,36 @@
 """Host tools: the embedding program's functions, callable from the kernel."""
 
+import ast
 import asyncio
 import inspect
 import json
 import keyword
-from collections.abc import Callable, Iterable
-from typing import Any
+import time
+from collections.abc import Callable, Sequence
+from typing import Any, Literal
 
+from ..approval import Approver, Proposal, decide
 from ..errors import InputError
 
 MAX_RESULT_BYTES = 15 * 2**20
 
+Listing = Literal["prompt", "search", "nowhere"]
+
 
 class HostTool:
-    def __init__(self, function: Callable[..., Any]) -> None:
-        from pydantic import ConfigDict, validate_call
+    """`listed` says where the model hears of it. A `harmless` one needs no approval."""
 
+    def __init__(self, function: Callable[..., Any], listed: Listing = "prompt", harmless: bool = False) -> None:
         self.name: str = getattr(function, "__name__", "")
         if not callable(function) or not self.name.isidentifier() or keyword.iskeyword(self.name):
             raise InputError(f"The tool {function!r} has no usable name. Define it with `def`.")
-        self._doc = inspect.getdoc(function) or ""
-        self._is_async = inspect.iscoroutinefunction(function)
+        self.listed = listed
+        self.harmless = harmless
+        self.doc = inspect.getdoc(function) or ""
+        self._function = function
+        self._validated: Callable[..., Any] | None = None
         try:
             self._signature = inspect.signature(function, eval_str=True)
-            self._call = validate_call(function, config=ConfigDict(arbitrary_types_allowed=True))
         except Exception as error:
             raise InputError(f"Cannot read the signature of the tool {self.name}: {error}") from error
 
@@ -34,34 +41,76 @@ class HostTool:
             for p in self._signature.parameters.values()
         ]
         returns = _annotation(self._signature.return_annotation)
-        return {"name": self.name, "doc": self._doc, "parameters": parameters, "returns": returns}
+        return {"name": self.name, "doc": self.doc, "parameters": parameters, "returns": returns}
 
     def stub(self) -> str:
         """How the tool is shown to the model. In the kernel every tool is a plain function."""
-        body = f'"""{self._doc}"""'.replace("\n", "\n    ") if self._doc else "..."
+        body = f'"""{self.doc}"""'.replace("\n", "\n    ") if self.doc else "..."
         return f"def {self.name}{self._signature}:\n    {body}"
 
     async def call(self, args: list[Any], kwargs: dict[str, Any]) -> Any:
         """Check the arguments against the annotations, call, and return a JSON value."""
+        call = self._validated = self._validated or await asyncio.to_thread(_validating, self._function)
         from pydantic_core import to_jsonable_python
 
-        if self._is_async:
-            value = await self._call(*args, **kwargs)
+        if inspect.iscoroutinefunction(self._function):
+            value = await call(*args, **kwargs)
         else:
-            value = await asyncio.to_thread(self._call, *args, **kwargs)
+            value = await asyncio.to_thread(call, *args, **kwargs)
         value = to_jsonable_python(await value if inspect.isawaitable(value) else value)
         if len(json.dumps(value)) > MAX_RESULT_BYTES:
             raise ValueError(f"the result is over {MAX_RESULT_BYTES >> 20} MB; pass it as a file")
         return value
 
 
-def host_tools(functions: Iterable[Callable[..., Any]]) -> tuple[HostTool, ...]:
-    tools = tuple(map(HostTool, functions))
+class ToolGate:
+    """Puts each call to `approve`, while that is set."""
+
+    def __init__(self) -> None:
+        self.approve: Approver | None = None
+        self._asking = asyncio.Lock()
+        self._waited = 0.0
+        self._since: float | None = None
+
+    @property
+    def seconds_waited(self) -> float:
+        return self._waited + (0 if self._since is None else time.monotonic() - self._since)
+
+    async def call(self, tool: HostTool, args: list[Any], kwargs: dict[str, Any]) -> Any:
+        if self.approve and not tool.harmless:
+            code = f"{tool.name}({', '.join([*map(repr, args), *(f'{k}={v!r}' for k, v in kwargs.items())])})"
+            async with self._asking:
+                self._since = time.monotonic()
+                try:
+                    decision = await decide(self.approve, Proposal("tool", code))
+                finally:
+                    self._waited, self._since = self.seconds_waited, None
+            if not decision.run:
+                raise PermissionError(f"The user rejected this call. {decision.reason}".strip())
+            if decision.code not in (None, code):
+                args, kwargs = _arguments(decision.code or "")
+        return await tool.call(args, kwargs)
+
+
+def _arguments(code: str) -> tuple[list[Any], dict[str, Any]]:
+    call = ast.parse(code.strip(), mode="eval").body
+    if not isinstance(call, ast.Call):
+        raise ValueError("the user's edit is not a call")
+    return list(map(ast.literal_eval, call.args)), {k.arg or "": ast.literal_eval(k.value) for k in call.keywords}
+
+
+def _validating(function: Callable[..., Any]) -> Callable[..., Any]:
+    from pydantic import ConfigDict, validate_call
+
+    return validate_call(config=ConfigDict(arbitrary_types_allowed=True))(function)
+
+
+def distinct(tools: Sequence[HostTool]) -> tuple[HostTool, ...]:
     names = [tool.name for tool in tools]
     for name in names:
         if names.count(name) > 1:
             raise InputError(f"Two tools are named {name}. Rename one.")
-    return tools
+    return tuple(tools)
 
 
 def _annotation(annotation: Any) -> str | None:

@@ -37,7 +37,10 @@ class AnswerFormat:
 def _json_part(answer: str) -> str:
     """Models often wrap JSON in a fence or a sentence."""
     blocks = re.findall(r"^```(?:json)?\s*\n(.*?)\n```", answer, re.DOTALL | re.MULTILINE | re.IGNORECASE)
-    spans = [answer[answer.find(a) : answer.rfind(b) + 1] for a, b in sorted(("{}", "[]"), key=lambda p: answer.find(p[0]))]
+    spans = [
+        answer[answer.find(a) : answer.rfind(b) + 1]
+        for a, b in sorted([("{", "}"), ("[", "]")], key=lambda p: answer.find(p[0]))
+    ]
     for candidate in (answer, *reversed(blocks), *spans):
         try:
             json.loads(candidate)

@@ -11,8 +11,8 @@ from ..events import Notice
 from ..models import prices
 from ..models.base import Message, as_text, message_size
 from ..models.calling import Caller, Reply
+from ..notes import notes_in
 from ..prompts import prompt
-from ..reflection.notes import notes_in
 from ..text import shorten
 from .conversation import Conversation, History
 
@@ -30,7 +30,9 @@ async def ask(conversation: Conversation, actor: Caller, helper: Caller) -> Repl
     while True:
         window = min(filter(None, (known, conversation.window)), default=None)
         if window and conversation.request().size > FULL * window * conversation.characters_per_token:
-            await _shrink(conversation, helper, int(FULL * AFTER_SHRINKING * window * conversation.characters_per_token))
+            await _shrink(
+                conversation, helper, int(FULL * AFTER_SHRINKING * window * conversation.characters_per_token)
+            )
         request = conversation.request()
         try:
             reply = await actor.call(request)
@@ -91,7 +93,10 @@ async def _summarise(history: History, helper: Caller, room: int) -> History:
                 break
             keep = index
     # After an earlier summary the task's message holds that summary too, and is folded with the rest.
-    old = [replace(m, text=m.text.replace(history.brief, "")) if n == history.task else m for n, m in enumerate(messages[:keep])]
+    old = [
+        replace(m, text=m.text.replace(history.brief, "")) if n == history.task else m
+        for n, m in enumerate(messages[:keep])
+    ]
     old = [message for message in old if message.text or message.actions]
     if sum(map(message_size, old)) <= budget // 2:
         return history

@@ -1,5 +1,6 @@
 """The conversation. It only grows, which keeps providers' caches warm, until it must shrink."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from ..models.base import Image, Message, Request
@@ -17,18 +18,28 @@ class History:
 class Conversation:
     def __init__(self) -> None:
         self.system = ""
-        self.history = History()
+        self.on_change: Callable[[History, History], None] = lambda old, new: None
+        self._history = History()
         # Learnt from the provider's counts and refusals, and so kept across rewinds.
         self.characters_per_token = 3.0
         self.window: int | None = None
 
+    @property
+    def history(self) -> History:
+        return self._history
+
+    @history.setter
+    def history(self, new: History) -> None:
+        old, self._history = self._history, new
+        self.on_change(old, new)
+
     def request(self) -> Request:
         return Request(self.system, self.history.messages)
 
-    def begin(self, brief: str) -> None:
+    def begin(self, brief: str, examples: tuple[Message, ...] = (), images: tuple[Image, ...] = ()) -> None:
         """Set a task, with the notes that go with it."""
-        messages = self.history.messages
-        self.history = History((*messages, Message("user", brief)), len(messages), brief)
+        messages = (*self.history.messages, *examples)
+        self.history = History((*messages, Message("user", brief, images=images)), len(messages), brief)
 
     def add_reply(self, message: Message) -> None:
         if message.text or message.actions:  # Providers refuse an empty message.

@@ -1,16 +1,13 @@
 """The step loop."""
 
-import asyncio
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from ..errors import ModelError
-from ..events import ActionFinished, ActionStarted, Emit, Notice, OutputChunk, Replied, Step
-from ..models.base import Action
+from ..events import Emit, Notice, Replied, Step
 from ..models.calling import Caller, Reply
-from ..models.images import load_images
-from ..reflection.learner import Learner
-from ..sandbox.executor import Executor
+from ..text import counted
+from .acting import Actions
 from .answers import AnswerFormat
 from .context import ask
 from .conversation import Conversation
@@ -35,15 +32,14 @@ class StepLoop:
     conversation: Conversation
     actor: Caller
     helper: Caller
-    executor: Executor
-    learner: Learner
+    actions: Actions
     answers: AnswerFormat
     limits: Limits
     emit: Emit
 
     async def run(self, attempt: int) -> Ending:
         steps: list[Step] = []
-        unusable = 0
+        proposed = unusable = 0
         while True:
             reply = await ask(self.conversation, self.actor, self.helper)
             self.conversation.add_reply(reply.message)
@@ -59,33 +55,15 @@ class StepLoop:
             if not reply.message.actions:
                 answer = reply.message.text
                 return Ending("answered", tuple(steps), answer, self.answers.read(answer))
-            if len(steps) == self.limits.max_steps:
-                reason = f"There was no answer after {len(steps)} steps."
+            if proposed == self.limits.max_steps:
+                reason = f"There was no answer after {counted(proposed, 'step')}."
                 self.conversation.tell(f"Not run. {reason}")
                 return Ending("out_of_steps", tuple(steps), reason=reason)
-            steps.append(await self._act(reply, attempt))
-            if reason := is_stuck(steps):
-                return Ending("stuck", tuple(steps), reason=reason)
-
-    async def _act(self, reply: Reply, attempt: int) -> Step:
-        action: Action = reply.message.actions[0]
-        code = action.code or ""
-        self.emit(ActionStarted(code))
-        result = await self.executor.execute(
-            code, self.limits.step_timeout, on_output=lambda text: self.emit(OutputChunk(text))
-        )
-        step = Step(attempt, code, result)
-        self.emit(ActionFinished(step))
-        # Recorded before anything slow, so that an interruption cannot lose the result.
-        self.conversation.add_result(result.text or "(no output)")
-        if reply.dropped_more:
-            self.conversation.append("[Only the first code block was run.]")
-        if result.images and self.actor.model.info.vision:
-            self.conversation.append("", await asyncio.to_thread(load_images, result.images))
-        if notes := await self.learner.after_step(step):
-            self.conversation.append(notes)
-        self.conversation.close_actions("Not run: only the first call of a reply is run.")
-        return step
+            proposed += 1
+            if step := await self.actions.carry_out(reply, attempt, self.actor.model.info.vision):
+                steps.append(step)
+            if circle := is_stuck(steps):
+                return Ending("stuck", tuple(steps), reason=circle)
 
     def _objection(self, reply: Reply) -> str | None:
         """Why this reply is neither an action nor an answer, if it is not."""

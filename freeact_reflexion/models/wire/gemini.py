@@ -1,15 +1,17 @@
 """Gemini's generateContent API."""
 
 import base64
+import contextlib
 import secrets
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, AsyncIterator
 from typing import Any
 
 import httpx2
 from google import genai
 from google.genai import errors, types
+from google.genai.models import AsyncModels
 
-from ...errors import TransientModelError
+from ...errors import ModelError, TransientModelError
 from ...events import Event, TextChunk, ThinkingChunk, Usage
 from ..base import TOOL_DESCRIPTION, TOOL_NAME, TOOL_SCHEMA, Action, Completion, Message, Native, Request
 from ..remote import Endpoint
@@ -26,23 +28,46 @@ async def stream(endpoint: Endpoint, request: Request) -> AsyncGenerator[Event |
     config = _config(endpoint, request)
     parts: list[types.Part] = []
     finish, counts, blocked = None, None, None
+    contents: Any = _contents(endpoint, request)
+    async with _session(endpoint, config) as models:
+        async for chunk in await models.generate_content_stream(
+            model=endpoint.model_id, contents=contents, config=config
+        ):
+            counts = chunk.usage_metadata or counts
+            blocked = (chunk.prompt_feedback and chunk.prompt_feedback.block_reason) or blocked
+            for candidate in (chunk.candidates or [])[:1]:
+                finish = candidate.finish_reason or finish
+                for part in (candidate.content and candidate.content.parts) or []:
+                    parts.append(part)
+                    if part.text:
+                        yield ThinkingChunk(part.text) if part.thought else TextChunk(part.text)
+    if blocked:
+        yield Completion("refusal", _usage(counts), detail=f"prompt blocked: {blocked.name}")
+    elif finish:
+        yield _completion(endpoint, finish.name, parts, _usage(counts))
+
+
+async def search(endpoint: Endpoint, query: str) -> dict[str, Any]:
+    """An answer grounded in Google Search, and its sources."""
+    tools: Any = [types.Tool(google_search=types.GoogleSearch())]
+    config = types.GenerateContentConfig(tools=tools, automatic_continuation=False)
+    async with _session(endpoint, config) as models:
+        reply = await models.generate_content(model=endpoint.model_id, contents=query, config=config)
+    grounding = reply.candidates[0].grounding_metadata if reply.candidates else None
+    pages = [chunk.web for chunk in (grounding and grounding.grounding_chunks) or [] if chunk.web]
+    if not reply.text:
+        raise ModelError(f"{endpoint.name} gave no answer to the search.")
+    return {"answer": reply.text, "sources": [{"title": page.title, "url": page.uri} for page in pages]}
+
+
+@contextlib.asynccontextmanager
+async def _session(endpoint: Endpoint, config: types.GenerateContentConfig) -> AsyncIterator[AsyncModels]:
     try:
         # Left to itself the SDK takes aiohttp, whose timeout would cover the whole stream.
         async with http_client() as http:
             options = types.HttpOptions(base_url=endpoint.base_url, timeout=600_000, httpx_async_client=http)
             client = genai.Client(api_key=endpoint.api_key, vertexai=False, http_options=options)
-            contents: Any = _contents(endpoint, request)
-            async for chunk in await client.aio.models.generate_content_stream(
-                model=endpoint.model_id, contents=contents, config=config
-            ):
-                counts = chunk.usage_metadata or counts
-                blocked = (chunk.prompt_feedback and chunk.prompt_feedback.block_reason) or blocked
-                for candidate in (chunk.candidates or [])[:1]:
-                    finish = candidate.finish_reason or finish
-                    for part in (candidate.content and candidate.content.parts) or []:
-                        parts.append(part)
-                        if part.text:
-                            yield ThinkingChunk(part.text) if part.thought else TextChunk(part.text)
+            yield client.aio.models
     except errors.APIError as error:
         sent = {"thinking": config.thinking_config, "temperature": config.temperature}
         optional = [name for name, value in sent.items() if value is not None]
@@ -52,10 +77,6 @@ async def stream(endpoint: Endpoint, request: Request) -> AsyncGenerator[Event |
         raise fault(endpoint, error.code or 500, message, getattr(error.response, "headers", None), optional) from error
     except (httpx2.HTTPError, ValueError) as error:
         raise disconnected(endpoint, error) from error
-    if blocked:
-        yield Completion("refusal", _usage(counts), detail=f"prompt blocked: {blocked.name}")
-    elif finish:
-        yield _completion(endpoint, finish.name, parts, _usage(counts))
 
 
 def _config(endpoint: Endpoint, request: Request) -> types.GenerateContentConfig:

@@ -63,7 +63,9 @@ def _items(endpoint: Endpoint, message: Message) -> list[dict[str, Any]]:
 def _completion(endpoint: Endpoint, response: Response) -> Completion:
     usage = None
     if counts := response.usage:
-        read, written = (getattr(counts.input_tokens_details, n, 0) or 0 for n in ("cached_tokens", "cache_write_tokens"))
+        read, written = (
+            getattr(counts.input_tokens_details, n, 0) or 0 for n in ("cached_tokens", "cache_write_tokens")
+        )
         usage = Usage(counts.input_tokens, counts.output_tokens, read, written)
     if response.error or response.status == "failed":
         code, message = (str(getattr(response.error, name, "")) for name in ("code", "message"))

@@ -33,9 +33,7 @@ def failing_statement(frame: types.FrameType, line: int) -> list[ast.AST]:
     except (SyntaxError, ValueError):
         return []
     covering = [
-        node
-        for node in ast.walk(tree)
-        if isinstance(node, ast.stmt) and node.lineno <= line <= (node.end_lineno or 0)
+        node for node in ast.walk(tree) if isinstance(node, ast.stmt) and node.lineno <= line <= (node.end_lineno or 0)
     ]
     simple: list[ast.AST] = [node for node in covering if not hasattr(node, "body")]
     if simple or not covering:

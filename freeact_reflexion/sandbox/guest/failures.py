@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import builtins
 import contextlib
 import linecache
 import os
@@ -39,7 +40,7 @@ def describe(error: BaseException, namespace: dict[str, Any]) -> dict[str, Any]:
     cause = error.__cause__ or (None if error.__suppress_context__ else error.__context__)
     if cause is not None and (earlier := _summary(cause)) != summary:
         lines.append(f"(after {clip(earlier, MAX_LINE)})")
-    if isinstance(error, BaseExceptionGroup if sys.version_info >= (3, 11) else ()):  # noqa: UP036
+    if sys.version_info >= (3, 11) and isinstance(error, builtins.BaseExceptionGroup):
         lines += [f"  - {clip(_summary(inner), MAX_LINE)}" for inner in error.exceptions[:5]]
     return {
         "summary": summary,

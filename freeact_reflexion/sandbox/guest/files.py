@@ -39,7 +39,7 @@ def describe(path: str) -> Iterator[str]:
 
 
 def _text(name: str, data: bytes) -> Iterator[str]:
-    encoding = _encoding(data)
+    encoding = encoding_of(data, whole=len(data) < MAX_PARSED_BYTES)
     text = data.decode(encoding, errors="replace")
     if "\0" in text[:2000]:
         yield f"{name} is binary, not text. It starts with {data[:12]!r}."
@@ -59,7 +59,7 @@ def _text(name: str, data: bytes) -> Iterator[str]:
         yield f"The first lines of {name} are {lines!r}."
 
 
-def _encoding(data: bytes) -> str:
+def encoding_of(data: bytes, whole: bool) -> str:
     marks = (
         (codecs.BOM_UTF8, "utf-8-sig"),
         (codecs.BOM_UTF32_LE, "utf-32"),
@@ -75,7 +75,7 @@ def _encoding(data: bytes) -> str:
             return encoding
     for encoding in ("utf-8", "cp1252"):
         with contextlib.suppress(UnicodeDecodeError):
-            codecs.getincrementaldecoder(encoding)().decode(data, final=len(data) < MAX_PARSED_BYTES)
+            codecs.getincrementaldecoder(encoding)().decode(data, final=whole)
             return encoding
     return "latin-1"
 

@@ -76,9 +76,7 @@ def _make_tool(spec: dict[str, Any]) -> Callable[..., Any]:
         return inspect.Parameter.empty if text is None else _Source(text)
 
     parameters = [
-        inspect.Parameter(
-            name, getattr(inspect.Parameter, kind), default=source(default), annotation=source(hint)
-        )
+        inspect.Parameter(name, getattr(inspect.Parameter, kind), default=source(default), annotation=source(hint))
         for name, kind, hint, default in spec["parameters"]
     ]
     signature = inspect.Signature(parameters, return_annotation=source(spec["returns"]))

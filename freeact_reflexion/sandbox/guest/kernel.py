@@ -51,6 +51,7 @@ class ActionKernel(IPythonKernel):
         try:
             signal.signal(signal.SIGINT, signal.default_int_handler)
             try:
+                skills.refresh(self.shell.user_ns)
                 # It never awaits, since the shell has a loop runner of its own.
                 self.do_execute(code, silent=False, store_history=False).send(None)
             finally:

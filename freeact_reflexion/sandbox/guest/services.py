@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-import fnmatch
 import importlib.util
 import json
-import os
-import shutil
-import stat
 import sys
 from typing import Any
+
+from . import values
 
 _result: dict[str, Any] = {}
 
 
 def serve(request: str) -> None:
-    name, arguments = json.loads(request)
-    _result["value"] = globals()[name](**arguments)
+    job, arguments = json.loads(request)
+    module, _, name = job.partition(".")
+    _result["value"] = getattr(importlib.import_module(f"{__package__}.{module}"), name)(**arguments)
 
 
 def take() -> dict[str, Any]:
@@ -38,32 +37,19 @@ def importable(name: str) -> bool:
     return name in sys.modules or importlib.util.find_spec(name) is not None
 
 
-def add_module(name: str, source: str) -> None:
-    """Make `source` importable in this sandbox alone."""
-    folder = os.path.expanduser("~/modules")
-    os.makedirs(folder, exist_ok=True)
-    with open(os.path.join(folder, f"{name}.py"), "w", encoding="utf-8") as file:
-        file.write(source)
-    sys.path.append(folder)
+def distributions(modules: list[str]) -> list[str]:
+    """The installed packages that provide these top-level modules."""
+    from importlib.metadata import packages_distributions
+
+    outside = [name for name in modules if name not in getattr(sys, "stdlib_module_names", ())]
+    provided = packages_distributions() if outside else {}
+    return sorted({package for name in outside for package in provided.get(name, [])})
 
 
-def copy_inputs(source: str, mentioned: list[str], max_bytes: int, max_files: int) -> None:
-    """Copy files into the working folder until a limit is met, those that code mentions first."""
-    files = []
-    for folder, folders, names in os.walk(source):
-        folders[:] = [name for name in folders if not name.startswith((".", "node_modules"))]
-        files += [os.path.relpath(os.path.join(folder, name), source) for name in names]
-        if len(files) > 20 * max_files:
-            break
-    patterns = [os.path.normpath(text) for text in mentioned]
+def variables() -> dict[str, str]:
+    from IPython.core.getipython import get_ipython
 
-    def is_mentioned(path: str) -> bool:
-        return any(fnmatch.fnmatch(path, p) or path.startswith(p + os.sep) for p in patterns)
-
-    for path in sorted(files, key=is_mentioned, reverse=True)[:max_files]:
-        original = os.path.join(source, path)
-        status = os.lstat(original)
-        if stat.S_ISREG(status.st_mode) and status.st_size <= max_bytes and os.access(original, os.R_OK):
-            max_bytes -= status.st_size
-            os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
-            shutil.copy2(original, path)
+    shell: Any = get_ipython()
+    own = {k: v for k, v in shell.user_ns.items() if not k.startswith("_") and k not in shell.user_ns_hidden}
+    described = {name: values.describe(value) for name, value in own.items()}
+    return {name: text for name, text in described.items() if text}

@@ -55,7 +55,7 @@ class _Results(DisplayHook):
 
     def quiet(self) -> bool:
         """IPython looks for the closing semicolon in the history, which is not kept."""
-        return bool(self.shell.code.rstrip().endswith(";"))
+        return bool(self.shell and self.shell.code.rstrip().endswith(";"))
 
 
 class _Displays(DisplayPublisher):
@@ -70,8 +70,8 @@ class _Displays(DisplayPublisher):
 
 
 class ActionShell(ZMQInteractiveShell):
-    displayhook_class = Type(_Results)
-    display_pub_class = Type(_Displays)
+    displayhook_class: Any = Type(_Results)
+    display_pub_class: Any = Type(_Displays)
     failure: dict[str, Any] | None = None
     code = ""
 

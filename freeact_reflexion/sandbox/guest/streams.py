@@ -14,7 +14,7 @@ from typing import Any
 _action: contextvars.ContextVar[int] = contextvars.ContextVar("action")
 _libc = ctypes.CDLL(None)
 
-codecs.register_error("freeact_mark", lambda error: ("\ufffd".encode(), error.end))  # type: ignore[attr-defined]
+codecs.register_error("freeact_mark", lambda error: ("\ufffd".encode(), error.end))
 
 
 class Streams:

@@ -201,9 +201,11 @@ def main(settings: Json) -> None:
         USER="sandbox",
         PYTHONUNBUFFERED="1",
         PYTHONUTF8="1",
+        PYTHONDONTWRITEBYTECODE="1",
         PAGER="cat",
         GIT_TERMINAL_PROMPT="0",
     )
+    sys.dont_write_bytecode = True  # It litters the user's folder, and goes stale after a quick edit.
     packages.prepare(settings["packages"])
     os.environ.update(settings["env"])
     if sys.platform == "linux":  # Adopt orphans, so that we see a thawed kernel die.

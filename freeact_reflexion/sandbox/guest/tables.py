@@ -23,7 +23,9 @@ _STYLES = {
     (",", None): re.compile(rf"{_SIGN}\d+(,\d+)?"),
     (",", "."): re.compile(rf"{_SIGN}(\d+|[1-9]\d{{0,2}}(\.\d{{3}})+)(,\d+)?"),
 }
-_DECORATED = re.compile(r"[-+(\u2212]?\s?(?:[$€£¥]|[A-Z]{3} )?\s?[-\u2212]?\d[\d.,' \u00a0\u202f]*(?:[$€£¥%]|[A-Za-z]{1,3})?[-)]?")
+_DECORATED = re.compile(
+    r"[-+(\u2212]?\s?(?:[$€£¥]|[A-Z]{3} )?\s?[-\u2212]?\d[\d.,' \u00a0\u202f]*(?:[$€£¥%]|[A-Za-z]{1,3})?[-)]?"
+)
 _READ_AS_MISSING = {"", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", "#N/A"}
 _TOTAL = re.compile(r"(grand |sub)?totals?\b|sum(me)?\b|gesamt", re.IGNORECASE)
 
@@ -120,7 +122,13 @@ def _numbers(
 ) -> Iterator[str]:
     """Add the number format to `facts` and `options`, and yield what no option can mend."""
     numeric = [[c for c in column if any(style.fullmatch(c) for style in _STYLES.values())] for column in columns]
-    marked = [cell for good, column in zip(numeric, columns) if 2 * len(good) > len(column) for cell in good if "," in cell]  # noqa: B905
+    marked = [
+        cell
+        for good, column in zip(numeric, columns, strict=True)
+        if 2 * len(good) > len(column)
+        for cell in good
+        if "," in cell
+    ]
     usable = [cell for good in numeric if any("," in cell for cell in good) for cell in good]
     styles = [style for style, pattern in _STYLES.items() if marked and all(map(pattern.fullmatch, usable))]
     if (".", ",") in styles and len(styles) > 1:  # 1,234 alone may be either.
@@ -129,10 +137,16 @@ def _numbers(
     if styles:
         decimal, thousands = styles[0]
         facts.append(f"writes numbers like {max(marked, key=len)}")
-        options.update({"decimal": decimal} if decimal == "," else {}, **({"thousands": thousands} if thousands else {}))
-    for title, column in zip(header, columns):  # noqa: B905
+        options.update(
+            {"decimal": decimal} if decimal == "," else {}, **({"thousands": thousands} if thousands else {})
+        )
+    for title, column in zip(header, columns, strict=True):
         others = [c for c in column if not (_PLAIN.fullmatch(c) or (styles and _STYLES[styles[0]].fullmatch(c)))]
-        decorated = [cell for cell in others if _DECORATED.fullmatch(cell) and cell.count(".") < 2 and not re.fullmatch(r"\d+[A-Za-z]+\d*", cell)]
+        decorated = [
+            cell
+            for cell in others
+            if _DECORATED.fullmatch(cell) and cell.count(".") < 2 and not re.fullmatch(r"\d+[A-Za-z]+\d*", cell)
+        ]
         if others and (2 * len(others) < len(column) or len(decorated) == len(others)) and others != [title]:
             examples = values.listing(dict.fromkeys(others), 3)
             yield f"The column {title!r} holds numbers, but some are not plain numbers: {examples}."

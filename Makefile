@@ -1,0 +1,23 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+example: install  ## Run the agent on examples/data.
+	$(BIN)/freeact-reflexion run "What is the sum of the revenue column in sales.csv?" --workdir examples/data
+
+test: install
+	$(BIN)/pytest --numprocesses 2
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --disable-pip-version-check --quiet uv
+	$(BIN)/uv pip install --python $(BIN)/python --compile-bytecode --constraints constraints.txt --editable '.[local,dev]'
+	@touch $@
+
+lock: install  ## Pin the newest versions.
+	$(BIN)/uv pip compile --quiet --upgrade --universal --python-version 3.11 --all-extras --no-header --no-annotate \
+		pyproject.toml --output-file constraints.txt
+
+.PHONY: example test install lock

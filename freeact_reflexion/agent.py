@@ -1,0 +1,144 @@
+"""`CodeActAgent`: the front door."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Unpack
+
+from .approval import Approver
+from .checkpoints.diffs import unified_diff
+from .errors import InputError
+from .events import Emit, Event, Restored, Usage
+from .models.base import Model
+from .options import RunOptions, Task
+from .playing import Crew, Player
+from .reflection.memory import Memory
+from .sandbox.executor import Executor
+from .sessions.log import find_session
+from .sessions.session import Session
+from .skills.library import Library
+from .tasks import uninterrupted
+from .turn import Turn
+from .workspace import new_id
+
+
+class CodeActAgent:
+    """Solves tasks by running code in `executor`, and learns in that executor's workspace.
+
+    `session` resumes a session by its id, or the "last". `model` may be replaced between turns.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        executor: Executor,
+        *,
+        reflect: bool = True,
+        reflector_model: Model | None = None,
+        memory: bool | Memory = True,
+        skills: bool = True,
+        system_extension: str | None = None,
+        approve: Approver | None = None,
+        session: str | None = None,
+    ) -> None:
+        for given in (model, reflector_model or model):
+            if not (hasattr(given, "stream") and hasattr(given, "info")):
+                raise InputError(f"{given!r} is not a model. Pass one such as Claude(), or load_model(NAME).")
+        if not isinstance(executor, Executor):
+            raise InputError("executor= takes the `executor` of an execution environment.")
+        self.model = model
+        self.session = find_session(executor.workspace, session) if session else new_id()
+        library = Library.of(executor.spec, executor.workspace, saved=skills)
+        self._crew = Crew(executor, library, memory, reflect, reflector_model, system_extension or "", approve)
+        self._opened: Session | None = None
+
+    @property
+    def usage(self) -> Usage:
+        """The whole session's tokens and cost."""
+        return self._opened.state.usage if self._opened else Usage()
+
+    @property
+    def executor(self) -> Executor:
+        return self._crew.executor
+
+    def run(self, task: str, **options: Unpack[RunOptions]) -> Turn:
+        """Set a task. docs/python.md describes the options."""
+        checked = Task.of(task, options)
+
+        async def play(emit: Emit) -> None:
+            async with self._playing(emit) as player:
+                await player.play(checked)
+
+        return Turn(play)
+
+    async def undo(self) -> Restored:
+        """Revert the last turn: files, variables and conversation. Lessons and skills are kept."""
+        async with self._rewinding() as session:
+            return await session.undo()
+
+    async def redo(self) -> Restored:
+        """Take back the last undo."""
+        async with self._rewinding() as session:
+            return await session.redo()
+
+    async def tasks(self) -> list[str]:
+        """The tasks of this session's turns, less those that were undone."""
+        return [turn.task for turn in (await self._session()).state.turns]
+
+    async def diff(self) -> str:
+        """What the last turn did to the files, as a unified diff."""
+        session = await self._session()
+        if not session.state.turns:
+            return ""
+        return await asyncio.to_thread(unified_diff, session.timeline.files, session.state.turns[-1].start.files)
+
+    async def clear(self) -> None:
+        """Begin a new session, with no conversation and a fresh kernel. Files, lessons and skills stay."""
+        with self.executor.tenancy.held():
+            await self.executor.reset()
+            self.session, self._opened = new_id(), None
+
+    async def accept(self) -> list[Event]:
+        """Say that the last turn was right, which confirms its lessons and its skill."""
+        happened: list[Event] = []
+        async with self._playing(happened.append) as player:
+            await player.accept()
+        return happened
+
+    async def correct(self, why: str = "") -> list[Event]:
+        """Say that the last turn was wrong. It is reflected on, and `why` is kept as a taught lesson."""
+        happened: list[Event] = []
+        async with self._playing(happened.append) as player:
+            await player.correct(why.strip())
+        return happened
+
+    async def save_skill(self, name: str | None = None) -> list[Event]:
+        """Make a skill of the last turn's work, even if that needs the network or host tools."""
+        happened: list[Event] = []
+        async with self._playing(happened.append) as player:
+            await player.save_skill(name)
+        return happened
+
+    @asynccontextmanager
+    async def _playing(self, emit: Emit) -> AsyncIterator[Player]:
+        tenancy = self._crew.executor.tenancy
+        with tenancy.held():
+            tenancy.last_user = self
+            yield Player(self._crew, self.model, await self._session(), emit)
+
+    @asynccontextmanager
+    async def _rewinding(self) -> AsyncIterator[Session]:
+        tenancy = self._crew.executor.tenancy
+        with tenancy.held():
+            if tenancy.last_user not in (None, self):
+                raise InputError("Another agent has since worked in this environment, and would lose that work.")
+            yield await self._session()
+
+    async def _session(self) -> Session:
+        async def open_session() -> None:
+            self._opened = await asyncio.to_thread(Session.of, self._crew.executor, self.session, self.model.info.name)
+
+        if self._opened is None:
+            await uninterrupted(open_session())
+        assert self._opened
+        return self._opened

@@ -1,0 +1,128 @@
+"""Reaches into the working folder one name at a time, so that no link is ever followed."""
+
+import contextlib
+import os
+import stat
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+MAX_ENTRIES = 200_000
+MAX_DEPTH = 100
+
+# Mode, size, modification time, change time, inode. Code can forge the third but not the fourth.
+Stamp = tuple[int, ...]
+
+
+class TooManyFilesError(Exception):
+    pass
+
+
+def is_supported() -> bool:
+    return os.open in os.supports_dir_fd
+
+
+def stamp_of(status: os.stat_result) -> Stamp:
+    return (status.st_mode, status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino)
+
+
+class Folder:
+    """Paths are relative to `root`, with forward slashes. Those in `excluded` are never seen."""
+
+    def __init__(self, root: Path, excluded: Collection[str] = ()) -> None:
+        self.root = root
+        self.excluded = frozenset(excluded)
+
+    def scan(self) -> tuple[dict[str, Stamp], list[str]]:
+        """Every entry's stamp, and the prefixes of the folders that could not be listed."""
+        found: dict[str, Stamp] = {}
+        unlisted: list[str] = []
+        self._scan(None, str(self.root), "", found, unlisted)
+        for path in self.excluded:
+            found.pop(path, None)
+        return found, unlisted
+
+    def _scan(self, parent: int | None, name: str, prefix: str, found: dict[str, Stamp], unlisted: list[str]) -> None:
+        try:
+            with _opened(name, parent) as folder:
+                for child in _list(folder, prefix, found):
+                    path = prefix + child
+                    if path.count("/") >= MAX_DEPTH:
+                        unlisted.append(f"{path}/")
+                    elif path not in self.excluded:
+                        self._scan(folder, child, f"{path}/", found, unlisted)
+        except FileNotFoundError:
+            pass
+        except OSError:
+            unlisted.append(prefix)
+
+    @contextlib.contextmanager
+    def parent(self, path: str, create: bool = False) -> Iterator[tuple[int, str]]:
+        """A descriptor of the folder that holds `path`, and the name in it."""
+        *folders, name = parts = path.split("/")
+        if {"", ".", ".."} & set(parts):
+            raise PermissionError(0, "it lies outside the working folder")
+        with contextlib.ExitStack() as exits:
+            descriptor = exits.enter_context(_opened(str(self.root), None))
+            for part in folders:
+                if create:
+                    with contextlib.suppress(FileExistsError):
+                        os.mkdir(part, dir_fd=descriptor)
+                descriptor = exits.enter_context(_opened(part, descriptor))
+            yield descriptor, name
+
+    @contextlib.contextmanager
+    def writable_parent(self, path: str, create: bool = False) -> Iterator[tuple[int, str]]:
+        with self.parent(path, create) as (descriptor, name):
+            mode = stat.S_IMODE(os.fstat(descriptor).st_mode)
+            locked = not mode & stat.S_IWUSR
+            if locked:
+                os.fchmod(descriptor, mode | stat.S_IWUSR)
+            try:
+                yield descriptor, name
+            finally:
+                if locked:
+                    os.fchmod(descriptor, mode)
+
+    def chmod(self, path: str, mode: int) -> None:
+        with self.parent(path) as (descriptor, name):
+            try:
+                os.chmod(name, mode, dir_fd=descriptor, follow_symlinks=False)
+            except (NotImplementedError, ValueError):  # An old C library, or a link after all.
+                file = open_entry(name, descriptor, os.O_RDONLY)
+                try:
+                    os.fchmod(file, mode)
+                finally:
+                    os.close(file)
+
+
+def open_entry(name: str, parent: int | None, flags: int) -> int:
+    """Without O_NONBLOCK, a named pipe put in a file's place would hang the call."""
+    return os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK, 0o600, dir_fd=parent)
+
+
+@contextlib.contextmanager
+def _opened(name: str, parent: int | None) -> Iterator[int]:
+    descriptor = open_entry(name, parent, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+def _list(folder: int, prefix: str, found: dict[str, Stamp]) -> list[str]:
+    """Add a folder's entries to `found`, and return the names of its subfolders. This is the hot loop."""
+    folders = []
+    for name in os.listdir(folder):
+        try:
+            s = os.lstat(name, dir_fd=folder)
+        except FileNotFoundError:
+            continue
+        mode = s.st_mode
+        if mode & 0o170000 == stat.S_IFDIR:
+            found[prefix + name] = (mode,)
+            folders.append(name)
+        else:
+            found[prefix + name] = (mode, s.st_size, s.st_mtime_ns, s.st_ctime_ns, s.st_ino)
+    if len(found) > MAX_ENTRIES:
+        raise TooManyFilesError
+    return folders

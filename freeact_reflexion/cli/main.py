@@ -1,0 +1,68 @@
+"""The entry point: picks the command, and turns errors into a line and an exit status."""
+
+import contextlib
+import importlib
+import io
+import os
+import sys
+from typing import NoReturn
+
+from ..errors import FreeactError, InputError
+from ..text import visible
+from .arguments import PROGRAM, parse
+
+INTERRUPTED = 130
+
+
+def main() -> NoReturn:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
+    sys.exit(execute(sys.argv[1:]))
+
+
+def execute(words: list[str]) -> int:
+    try:
+        status = _dispatch(words)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:  # The reader has left, as `head` does.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        return 0
+    except Exception as error:
+        if "--debug" in words:
+            import traceback
+
+            traceback.print_exc()
+        with contextlib.suppress(OSError):
+            print(visible(describe(error)), file=sys.stderr)
+        return exit_status(error)
+    return status
+
+
+def describe(error: BaseException) -> str:
+    if isinstance(error, FreeactError):
+        return str(error)
+    return f"Unexpected {type(error).__name__}: {error}. Pass --debug to see where."
+
+
+def exit_status(error: BaseException) -> int:
+    return 2 if isinstance(error, InputError) else 3
+
+
+def _dispatch(words: list[str]) -> int:
+    arguments = parse(words)
+    if arguments.version:
+        from importlib.metadata import version
+
+        print(PROGRAM, version(PROGRAM))
+        return 0
+    import asyncio
+
+    from . import config
+
+    config.complete(arguments, may_ask=arguments.handler == "chat.main" and sys.stdin.isatty())
+    module, _, function = arguments.handler.partition(".")
+    result = getattr(importlib.import_module(f"{__package__}.{module}"), function)(arguments)
+    return (asyncio.run(result) if asyncio.iscoroutine(result) else result) or 0

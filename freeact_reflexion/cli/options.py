@@ -1,0 +1,115 @@
+"""Every setting, as data. Each can be a flag, a `FREEACT_` variable or a key in a TOML file."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+
+class Option(NamedTuple):
+    """A switch has no `metavar`. One with `many` may be repeated."""
+
+    name: str
+    metavar: str
+    help: str
+    convert: Callable[[str], Any] = str
+    default: Any = None
+    many: bool = False
+
+    @property
+    def key(self) -> str:
+        return self.name.replace("-", "_")
+
+
+def one_of(*choices: str) -> Callable[[str], str]:
+    def convert(text: str) -> str:
+        if text not in choices:
+            raise ValueError(f"one of {', '.join(choices)}")
+        return text
+
+    return convert
+
+
+def number(kind: Callable[[str], float], least: float) -> Callable[[str], float]:
+    def convert(text: str) -> float:
+        try:
+            if least <= (value := kind(text)) < float("inf"):
+                return value
+        except ValueError:
+            pass
+        raise ValueError(f"a {'whole ' * (kind is int)}number of at least {least:g}")
+
+    return convert
+
+
+def price(text: str) -> tuple[float, ...]:
+    try:
+        read, written = map(number(float, 0), text.split(","))
+    except ValueError:
+        raise ValueError("two prices, such as 2.5,10") from None
+    return read, written
+
+
+def switch(text: str) -> bool:
+    return one_of("true", "false", "1", "0", "yes", "no", "on", "off")(text.lower()) in ("true", "1", "yes", "on")
+
+
+COUNT, AMOUNT = number(int, 1), number(float, 1e-6)
+
+# fmt: off
+GROUPS = {
+    "model": [
+        Option("model-name", "NAME", "such as anthropic/ID, gemini/ID, openai/ID, ollama/ID, deepseek/ID or local/ID "
+               "(default: the first provider whose key is set, else the embedded model)"),
+        Option("base-url", "URL", "the server; with openai/NAME, any that speaks Chat Completions"),
+        Option("api-key", "KEY", "the key, if it is not in the environment or .env"),
+        Option("reflector-model", "NAME", "the model for critiques, judging and skills (default: the acting model)"),
+        Option("actions", "FORM", "tool or fenced: how the model writes actions", one_of("tool", "fenced")),
+        Option("vision", "on|off", "whether the model is shown plots (default: by provider)", switch),
+        Option("temperature", "T", "the sampling temperature", number(float, 0)),
+        Option("max-tokens", "N", "the longest reply", COUNT),
+        Option("context-window", "N", "the model's window in tokens, where it is not known", COUNT),
+        Option("price", "IN,OUT", "US dollars for a million tokens, where they are not known", price),
+        Option("system-extension", "FILE", "text to add to the system prompt"),
+    ],
+    "workspace": [
+        Option("workspace-path", "DIR", "where lessons, skills and sessions are kept", default="workspace"),
+        Option("skills-dir", "DIR", "another library of skills", many=True),
+    ],
+    "sandbox": [
+        Option("workdir", "DIR", "the working folder (default: files/ in the workspace)"),
+        Option("sandbox", "KIND", "auto, docker, native or none", one_of("auto", "docker", "native", "none"), "auto"),
+        Option("ipybox-tag", "IMAGE", "the Docker image"),
+        Option("network", "on|off", "whether code can reach the network (default: on)", switch, True),
+        Option("env", "NAME[=VALUE]", "a variable to let into the sandbox", many=True),
+        Option("mount", "PATH[:ro]", "more files to let the sandbox reach", many=True),
+        Option("mcp-config", "FILE", "a JSON file of mcpServers"),
+        Option("memory-limit", "SIZE", "the sandbox's memory", default="4g"),
+        Option("cpus", "N", "the sandbox's CPUs, in Docker (default: up to 4)", AMOUNT),
+        Option("max-processes", "N", "the sandbox's processes, in Docker", COUNT, 512),
+        Option("step-timeout", "SECONDS", "the longest action or check", AMOUNT, 120),
+        Option("expose-private", "", "accept that the native sandbox cannot hide a .env file or the workspace"),
+    ],
+    "turn": [
+        Option("check", "COMMAND", "verifies the work, in the sandbox, with the answer on standard input", many=True),
+        Option("judge", "", "have a model judge each attempt too"),
+        Option("protect", "PATH", "a file, folder or glob that an attempt must not alter", many=True),
+        Option("attempts", "N", "(default: 1, or 3 with a verifier)", COUNT),
+        Option("strategy", "NAME", "retry, reflexion, eval-refine, tests, best-of or package.module:Class",
+               default="reflexion"),
+        Option("lint", "COMMAND", "for the tests strategy: a linter to gate on", many=True),
+        Option("rotate-model", "NAME", "for the tests strategy: a model for later attempts", many=True),
+        Option("max-steps", "N", "actions in an attempt", COUNT, 30),
+        Option("max-cost", "USD", "the most that a turn may cost", AMOUNT),
+        Option("max-total-tokens", "N", "the most tokens that a turn may use", COUNT),
+        Option("skill-modules", "MODULE", "show the model this module's source", many=True),
+        Option("no-reflect", "", "write no critiques"),
+        Option("no-memory", "", "read and write no lessons"),
+        Option("no-skills", "", "read and write no saved skills"),
+    ],
+    "chat": [
+        Option("approve", "", "ask before each action and host tool call (the default with --sandbox none)"),
+        Option("no-approve", "", "do not ask"),
+        Option("confirm", "", "ask whether each attempt's answer is right"),
+    ],
+}
+# fmt: on
+OPTIONS = {option.key: option for group in GROUPS.values() for option in group}

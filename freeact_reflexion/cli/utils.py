@@ -1,0 +1,23 @@
+"""The chat, for programs that build their own agent."""
+
+from typing import Unpack
+
+from rich.console import Console
+
+from ..agent import CodeActAgent
+from ..models.catalog import load_model
+from ..options import RunOptions, Task
+from .commands import Commands
+from .conversation import Chat
+
+__all__ = ["stream_conversation"]
+
+
+async def stream_conversation(
+    agent: CodeActAgent, console: Console | None = None, **options: Unpack[RunOptions]
+) -> None:
+    """Chat with `agent` until the user leaves. `options` are those of `agent.run`, for every turn."""
+    Task.of("any", options)
+    chat = Chat(console or Console())
+    chat.ready.set_result(Commands(agent, options, chat.renderer, load_model))
+    await chat.run(agent.model.info.name)

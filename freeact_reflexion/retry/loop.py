@@ -1,0 +1,129 @@
+"""The attempt loop."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from ..errors import InputError
+from ..events import AttemptFinished, AttemptStarted, Notice, TurnStatus, Verdict
+from ..models.calling import BudgetExceededError
+from ..tasks import uninterrupted
+from .attempt import Attempt, Stage
+from .protecting import Protection
+from .strategies import ResetStrategy
+from .timeline import Checkpoint
+from .verifiers import Check, checked_verdict
+
+_RANK = {"failed": 0, "unverified": 1, "verified": 2}
+
+
+@dataclass(frozen=True)
+class Result:
+    """An attempt that has ended. `saved` is how to get back to it, once a later one has begun."""
+
+    attempt: Attempt
+    verdict: Verdict
+    status: TurnStatus
+    reason: str = ""
+    saved: Checkpoint | None = None
+
+    @property
+    def rank(self) -> tuple[int, bool, float]:
+        return _RANK[self.verdict.outcome], bool(self.attempt.answer), self.verdict.score or 0.0
+
+
+@dataclass(frozen=True)
+class AttemptLoop:
+    """`brief` sets the task in the conversation, with the strategy's message."""
+
+    stage: Stage
+    strategy: ResetStrategy
+    limit: int
+    protection: Protection
+    brief: Callable[[str], None]
+
+    async def run(self, task: str) -> Result:
+        """Return the best attempt, which is the one left in place."""
+        first = await self._prepare(Attempt(task, self.stage))
+        best: Result | None = None
+        message = ""
+        try:
+            for number in range(1, self.limit + 1):
+                self.brief(message)
+                last = await self._attempt(replace(first, number=number))
+                best = await self._better(best, last)
+                failed = last.verdict.outcome == "failed"
+                if failed and self.strategy.reflects:
+                    await self._critique(last)
+                if number == self.limit or not (failed or self.strategy.exhaustive) or not await self._may_reset():
+                    break
+                self.stage.steps.actor.budget.check()
+                if best is last:
+                    best = replace(
+                        last, saved=self.stage.timeline.mark(f"the end of attempt {number}", self.stage.start)
+                    )
+                await self.strategy.reset(last.attempt)
+                message = await self.strategy.message_on_reset(last.attempt)
+        except BudgetExceededError as error:
+            if best is None:
+                raise
+            best = replace(best, status="limit", reason=str(error)) if best.status == "failed" else best
+        if best and best.saved:
+            await uninterrupted(self._return_to(best.saved, best.attempt.number))
+        assert best
+        return best
+
+    async def _prepare(self, attempt: Attempt) -> Attempt:
+        await asyncio.to_thread(self.protection.require_matches)
+        for verifier in self.stage.verifiers:
+            if isinstance(verifier, Check):
+                await verifier.prepare(attempt)
+        if type(self.strategy).initialize_state is ResetStrategy.initialize_state:
+            return attempt  # Nothing will act, so the checkpoint need not be waited for.
+        async with self.stage.timeline.acting():
+            return replace(attempt, state=await self.strategy.initialize_state(attempt))
+
+    async def _attempt(self, attempt: Attempt) -> Result:
+        emit = self.stage.steps.emit
+        emit(AttemptStarted(attempt.number, self.limit))
+        ending = await self.stage.steps.run(attempt.number)
+        attempt = replace(attempt, answer=ending.answer, value=ending.value, steps=ending.steps)
+        verdict = await self._verify(attempt) if ending.kind == "answered" else Verdict("failed", ending.reason)
+        emit(AttemptFinished(attempt.number, verdict))
+        status: TurnStatus = "limit" if ending.kind == "out_of_steps" and self.limit == 1 else verdict.outcome
+        reason = verdict.evidence if verdict.outcome == "failed" else ""
+        return Result(replace(attempt, verdict=verdict), verdict, status, reason)
+
+    async def _verify(self, attempt: Attempt) -> Verdict:
+        if objection := self.protection.objection():
+            return objection
+        if not self.stage.verifiers and type(self.strategy).verify is ResetStrategy.verify:
+            return Verdict("unverified")
+        async with self.stage.timeline.acting():
+            verdict = await self.strategy.verify(attempt)
+        source = f"{type(self.strategy).__name__}.verify"
+        return self.protection.objection() or checked_verdict(verdict, source, attempt.executor.mask)
+
+    async def _critique(self, result: Result) -> None:
+        attempt, learner = result.attempt, self.stage.steps.actions.learner
+        await learner.critique_attempt(attempt.number, attempt.steps, attempt.answer, result.verdict)
+
+    async def _better(self, best: Result | None, last: Result) -> Result:
+        """Of two equals the later wins, since it is already in place."""
+        if best and best.rank > last.rank:
+            return best
+        if best and best.saved:
+            await self.stage.timeline.release(best.saved)
+        return last
+
+    async def _may_reset(self) -> bool:
+        try:
+            await asyncio.to_thread(self.stage.timeline.require_alone)
+        except InputError as error:
+            self.stage.steps.emit(Notice(f"There is no further attempt. {error}"))
+            return False
+        return True
+
+    async def _return_to(self, saved: Checkpoint, number: int) -> None:
+        await asyncio.to_thread(self.stage.timeline.require_alone)
+        self.stage.steps.emit(replace(await self.stage.timeline.restore(saved, "best"), attempt=number))

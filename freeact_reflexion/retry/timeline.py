@@ -1,0 +1,117 @@
+"""Checkpoints of files, variables and conversation together, and the way back to one."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from ..checkpoints.files import FileHistory, FileReport, for_people
+from ..claims import Claim
+from ..errors import FreeactError
+from ..events import Restored
+from ..sandbox.executor import Executor
+from ..sandbox.kernels import KernelCheckpoint
+from ..steps.conversation import Conversation, History
+from ..tasks import uninterrupted
+
+LISTED_PROBLEMS = 10
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """One that was read from a session's log has no `kernel`."""
+
+    history: History
+    files: int
+    kernel: asyncio.Task[KernelCheckpoint] | None = None
+
+
+class Timeline:
+    """Without an executor, as after the session's process has ended, there are no variables to restore."""
+
+    def __init__(self, conversation: Conversation, files: FileHistory, claim: Claim | None, executor: Executor | None):
+        self.files = files
+        self._conversation = conversation
+        self._claim = claim
+        self._executor = executor
+        self._kernel: asyncio.Task[KernelCheckpoint] | None = None
+        self._first_look: asyncio.Task[None] | None = None
+
+    def mark(self, label: str, spare: Checkpoint | None = None, release: Sequence[Checkpoint] = ()) -> Checkpoint:
+        """Return at once. The slow parts go on behind whatever is done next, until `acting`."""
+        if self._first_look is None or self._first_look.done():
+            self._first_look = asyncio.create_task(asyncio.to_thread(self._store_files))
+        self._kernel = asyncio.create_task(self._fork(label, spare, release)) if self._executor else None
+        return Checkpoint(self._conversation.history, self.files.position, self._kernel)
+
+    async def forked(self) -> None:
+        if self._kernel:
+            await asyncio.shield(self._kernel)
+
+    @contextlib.asynccontextmanager
+    async def acting(self) -> AsyncIterator[None]:
+        """What happens to the files inside this block is the agent's doing."""
+        await self.forked()
+        if self._first_look:
+            await asyncio.shield(self._first_look)
+        try:
+            await uninterrupted(asyncio.to_thread(self.files.look, acting=True))
+            yield
+        finally:
+            await uninterrupted(asyncio.to_thread(self.files.look))
+
+    def require_alone(self) -> None:
+        if self._claim:
+            self._claim.require_alone()
+
+    async def restore(self, checkpoint: Checkpoint, kind: Literal["reset", "best", "undo", "redo"]) -> Restored:
+        """Callers make this uninterrupted, together with their own record of it."""
+        await self.forked()
+        # The kernel goes first, since its subprocesses may still be writing.
+        variables_lost = await self._restore_variables(checkpoint)
+        report = await asyncio.to_thread(self.files.restore, checkpoint.files)
+        problems = (*filter(None, [variables_lost]), *_file_problems(report))
+        self._conversation.history = checkpoint.history
+        if problems:
+            self._conversation.tell(f"[The work was rewound, but not wholly. {' '.join(problems)}]")
+        variables = bool(self._executor) and not variables_lost
+        return Restored(
+            kind, for_people(report.restored), variables, problems, for_people(report.edited), report.recovered
+        )
+
+    async def release(self, checkpoint: Checkpoint) -> None:
+        if self._executor and checkpoint.kernel:
+            await self._executor.release(await asyncio.shield(checkpoint.kernel))
+
+    def _store_files(self) -> None:
+        self.files.warm_up()
+        self.files.prune()
+
+    async def _fork(self, label: str, spare: Checkpoint | None, release: Sequence[Checkpoint]) -> KernelCheckpoint:
+        assert self._executor
+        try:
+            for obsolete in release:
+                await self.release(obsolete)
+            return await self._executor.checkpoint(label, await spare.kernel if spare and spare.kernel else None)
+        except FreeactError as error:  # The next action meets the same fault, and reports it.
+            return KernelCheckpoint(label, problem=str(error).rstrip("."))
+
+    async def _restore_variables(self, checkpoint: Checkpoint) -> str:
+        """Say why, if they could not be restored."""
+        if self._executor is None:
+            return ""
+        kernel = await checkpoint.kernel if checkpoint.kernel else None
+        if await self._executor.restore(kernel):
+            return ""
+        why = (kernel.problem or "their checkpoint was dropped") if kernel else "they belonged to an earlier process"
+        return f"All variables and imports are gone: {why}."
+
+
+def _file_problems(report: FileReport) -> list[str]:
+    if whole := report.problems.get("."):
+        return [f"No file was restored: {whole}."]
+    lines = [f"{for_people([path])[0]} was not restored: {why}." for path, why in report.problems.items()]
+    if len(lines) > LISTED_PROBLEMS:
+        lines[LISTED_PROBLEMS:] = [f"{len(lines) - LISTED_PROBLEMS:,} more files were not restored."]
+    return lines

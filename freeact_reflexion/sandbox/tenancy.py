@@ -1,0 +1,39 @@
+"""Who is using an executor. Agents may share one, but only by taking turns."""
+
+import asyncio
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+from ..claims import Claim
+from ..errors import InputError
+
+
+class Tenancy:
+    """`exits` holds what has to last as long as the environment, such as a session's lock."""
+
+    def __init__(self, claim: Claim | None) -> None:
+        self.claim = claim
+        self.last_user: object = None
+        self.exits = contextlib.ExitStack()
+        self._task: asyncio.Task[Any] | None = None
+
+    @contextlib.contextmanager
+    def held(self) -> Iterator[None]:
+        if self._task:
+            raise InputError(
+                "A turn is still running in this execution environment. Wait for it or cancel it, "
+                "or give each agent an environment of its own."
+            )
+        self._task = asyncio.current_task()
+        try:
+            yield
+        finally:
+            self._task = None
+
+    async def end(self) -> None:
+        """Stop a turn that nobody waited for, while its sandbox and its log are still there."""
+        if task := self._task:
+            task.cancel()
+            await asyncio.wait([task], timeout=10)
+        self.exits.close()

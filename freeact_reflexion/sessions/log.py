@@ -1,0 +1,87 @@
+"""A session's file. One process at a time may write it; any may read it."""
+
+import contextlib
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from .. import jsonlines
+from ..errors import InputError
+from ..events import TurnStarted
+from ..workspace import Workspace
+from .records import FORMAT, Header, Record, decode, encode
+
+
+def session_ids(workspace: Workspace) -> list[str]:
+    """Least recently used first."""
+    logs = sorted(workspace.sessions.glob("*.jsonl"), key=lambda path: (path.stat().st_mtime_ns, path.name))
+    return [path.stem for path in logs if path.stat().st_size]
+
+
+def find_session(workspace: Workspace, name: str) -> str:
+    """A session by its id, by a start or an end that only it has, or "last"."""
+    ids = session_ids(workspace)
+    if not ids:
+        raise InputError(f"There is no session yet in {workspace.root}. Name another with --workspace-path.")
+    if name == "last":
+        return ids[-1]
+    matches = [name] if name in ids else [id for id in ids if name and (id.startswith(name) or id.endswith(name))]
+    if len(matches) != 1:
+        problem = f"{len(matches)} sessions match" if matches else "There is no session"
+        raise InputError(f"{problem} {name!r}. `sessions list` shows the ids.")
+    return matches[0]
+
+
+class SessionLog:
+    def __init__(self, workspace: Workspace, id: str, mask: Callable[[str], str] = str) -> None:
+        assert re.fullmatch(r"[^/\\]+", id)
+        self.id = id
+        self.path: Path = workspace.sessions / f"{id}.jsonl"
+        self._mask = mask
+
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        lock = FileLock(self.path.with_name(f".{self.id}.lock"), blocking=False, thread_local=False)
+        try:
+            lock.acquire()
+        except Timeout:
+            raise InputError(f"The session {self.id} is open elsewhere. End it there, or start a new one.") from None
+        try:
+            if self.path.exists():
+                jsonlines.mend(self.path)
+            yield
+        finally:
+            lock.release()
+
+    def write(self, record: Record) -> None:
+        jsonlines.append(self.path, encode(record, self._mask))
+
+    def read(self) -> Iterator[Record]:
+        """The header, and then the rest."""
+        number = 0
+        for number, data in enumerate(jsonlines.read(self.path, FORMAT), 1):
+            try:
+                record = decode(data)
+                if isinstance(record, Header) != (number == 1):
+                    raise ValueError
+            except (ValueError, RecursionError):
+                raise InputError(f"{self.path} is damaged at line {number}. It is left as it is.") from None
+            if record:
+                yield record
+        if not number:
+            raise InputError(f"{self.path} is empty.")
+
+    def header(self) -> Header:
+        header = next(self.read())
+        assert isinstance(header, Header)
+        return header
+
+    def summary(self) -> jsonlines.Json:
+        header, tasks = self.header(), []
+        for data in jsonlines.read(self.path, FORMAT):
+            if data.get("type") == TurnStarted.__name__:
+                tasks.append(str(data.get("task")))
+        facts = {"time": header.time, "model": header.model, "workdir": header.workdir}
+        return {"id": self.id, **facts, "turns": len(tasks), "task": tasks[0] if tasks else ""}

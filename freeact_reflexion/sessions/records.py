@@ -1,0 +1,91 @@
+"""The lines of a session's log: events, and three records that only a resume needs."""
+
+import dataclasses
+import json
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from pathlib import PurePath
+from typing import Any
+
+from .. import events
+from ..jsonlines import Json
+from ..models.base import Message
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Header:
+    workdir: str
+    model: str
+    time: str
+    format: int = FORMAT
+
+
+@dataclass(frozen=True)
+class Said:
+    """The conversation is now its first `keep` messages, and then `messages`."""
+
+    keep: int
+    messages: tuple[Message, ...]
+    task: int
+    brief: str | None = None
+
+
+@dataclass(frozen=True)
+class Checkpointed:
+    """The position in the journal of files at which the turn that has just started began."""
+
+    files: int
+
+
+@dataclass(frozen=True)
+class Undoing:
+    """The position that a redo goes back to. An undo is finished by its `Restored` event."""
+
+    files: int
+
+
+Record = events.Event | Header | Said | Checkpointed | Undoing
+
+_KINDS: dict[str, Any] = {
+    kind.__name__: kind
+    for kind in (*vars(events).values(), Header, Said, Checkpointed, Undoing)
+    if isinstance(kind, type) and issubclass(kind, Record)
+}
+
+
+def encode(record: Record, mask: Callable[[str], str] = str) -> Json:
+    return {"type": type(record).__name__, **plain(record, mask)}
+
+
+def decode(data: Json) -> Record | None:
+    """None for a kind that a later release added. Raises ValueError if the fields are wrong."""
+    kind = _KINDS.get(str(data.get("type")))
+    return _adapter(kind).validate_python(data) if kind else None
+
+
+def plain(value: Any, mask: Callable[[str], str] = str) -> Any:
+    """A value as JSON takes it, with every string masked."""
+    if isinstance(value, str | PurePath):
+        return mask(str(value))
+    if value is None or isinstance(value, int) or (isinstance(value, float) and math.isfinite(value)):
+        return value
+    if isinstance(value, tuple | list):
+        return [plain(item, mask) for item in value]
+    if isinstance(value, dict):
+        return {str(key): plain(item, mask) for key, item in value.items()}
+    if dataclasses.is_dataclass(value):
+        return {field.name: plain(getattr(value, field.name), mask) for field in dataclasses.fields(value)}
+    from pydantic_core import to_json  # For a typed answer.
+
+    return plain(json.loads(to_json(value, fallback=repr, inf_nan_mode="null")), mask)
+
+
+@cache
+def _adapter(kind: type) -> Any:
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(kind)

@@ -1,0 +1,116 @@
+"""An open session: its conversation, its log, and its turns, which can be undone and redone."""
+
+import asyncio
+import contextlib
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+
+from .. import trust
+from ..checkpoints.files import FileHistory
+from ..claims import Claim
+from ..errors import InputError
+from ..events import Restored
+from ..retry.timeline import Timeline
+from ..sandbox.executor import Executor
+from ..steps.conversation import Conversation
+from ..tasks import uninterrupted
+from ..workspace import Workspace
+from .log import SessionLog
+from .records import Checkpointed, Header, Record, Undoing
+from .state import PastTurn, SessionState, difference
+
+
+class Session:
+    """Opening one blocks. The caller holds the log's lock for as long as it is used."""
+
+    def __init__(self, log: SessionLog, files: FileHistory, claim: Claim | None, executor: Executor | None) -> None:
+        self.id = log.id
+        self.state = SessionState()
+        self.conversation = Conversation()
+        self.timeline = Timeline(self.conversation, files, claim, executor)
+        self.problem = ""
+        self._log = log
+        if log.path.exists():
+            for record in log.read():
+                self.state.apply(record)
+        self.conversation.history = self.state.history
+        self.conversation.on_change = lambda old, new: self.record(difference(old, new))
+
+    @classmethod
+    def of(cls, executor: Executor, id: str, model: str) -> "Session":
+        """Begin a session in this environment, or resume one."""
+        log, workdir = SessionLog(executor.workspace, id, executor.mask), executor.spec.workdir
+        assert workdir
+        with contextlib.ExitStack() as exits:
+            exits.enter_context(log.locked())
+            resumed = log.path.exists()
+            if resumed and (recorded := log.header().workdir) != str(workdir):
+                raise InputError(f"The session {id} worked in {recorded}. Resume it with that as the working folder.")
+            files = FileHistory(executor.workspace, workdir, id, executor.spec.private)
+            session = cls(log, files, executor.tenancy.claim, executor)
+            executor.tenancy.exits.push(exits.pop_all())
+        if resumed:
+            session.conversation.close_actions("[The session was cut off here. This action may have run in part.]")
+            session.conversation.tell(
+                "[The session was resumed. Files are kept, but all variables and imports are gone.]"
+            )
+        else:
+            session.record(Header(str(workdir), model, datetime.now(UTC).isoformat(timespec="seconds")))
+        return session
+
+    @classmethod
+    @contextlib.contextmanager
+    def without_sandbox(cls, workspace: Workspace, id: str) -> Iterator["Session"]:
+        log = SessionLog(workspace, id)
+        with log.locked():
+            workdir = trust.resolve(Path(log.header().workdir))
+            if not workdir.is_dir():
+                raise InputError(f"The session's working folder {workdir} is gone.")
+            with contextlib.closing(Claim(workdir)) as claim:
+                yield cls(log, FileHistory(workspace, workdir, id), claim, None)
+
+    def record(self, record: Record) -> None:
+        """A full disk does not cost the user the turn. `problem` then says that the log has stopped."""
+        self.state.apply(record)
+        try:
+            if not self.problem:
+                self._log.write(record)
+        except OSError as error:
+            self.problem = f"The session's log cannot be written ({error.strerror}), so the rest is not recorded."
+
+    def begin_turn(self) -> PastTurn:
+        """Take the checkpoint of the turn that has just started. Undone turns can no longer be redone."""
+        obsolete = [checkpoint for past in self.state.undone for checkpoint in (past.start, past.end) if checkpoint]
+        start = self.timeline.mark("the start of this turn", release=obsolete)
+        self.record(Checkpointed(start.files))
+        turn = self.state.turns[-1]
+        turn.start = start
+        return turn
+
+    async def undo(self) -> Restored:
+        if not self.state.turns:
+            raise InputError("There is no turn to undo.")
+        await asyncio.to_thread(self.timeline.require_alone)
+        return await uninterrupted(self._undo(self.state.turns[-1]))
+
+    async def redo(self) -> Restored:
+        if not self.state.undone:
+            raise InputError("There is no undone turn to redo.")
+        await asyncio.to_thread(self.timeline.require_alone)
+        return await uninterrupted(self._redo(self.state.undone[-1]))
+
+    async def _undo(self, turn: PastTurn) -> Restored:
+        if turn.end is None:  # Otherwise an undo was interrupted, and this one finishes it.
+            await asyncio.to_thread(self.timeline.files.look)  # A kill may have left changes unrecorded.
+            end = self.timeline.mark("the end of the turn", spare=turn.start)
+            self.record(Undoing(end.files))
+            turn.end = end
+        self.record(restored := await self.timeline.restore(turn.start, "undo"))
+        return restored
+
+    async def _redo(self, turn: PastTurn) -> Restored:
+        end = turn.end
+        assert end
+        self.record(restored := await self.timeline.restore(end, "redo"))
+        return restored

@@ -1,0 +1,71 @@
+"""What a session amounts to so far. It is a fold over the records, whether they are new or read back."""
+
+from dataclasses import dataclass, field
+
+from ..events import ActionFinished, Event, ModelCalled, Response, Restored, Step, TurnFinished, TurnStarted, Usage
+from ..reflection.learner import Learning
+from ..retry.timeline import Checkpoint
+from ..steps.conversation import History
+from .records import Checkpointed, Record, Said, Undoing
+
+
+@dataclass
+class PastTurn:
+    """`steps` are those whose effects stand. `end` is set while the turn is undone, or being undone."""
+
+    task: str
+    start: Checkpoint
+    steps: list[Step] = field(default_factory=list)
+    response: Response | None = None
+    end: Checkpoint | None = None
+    learning: Learning = field(default_factory=Learning)
+
+
+class SessionState:
+    def __init__(self) -> None:
+        self.history = History()
+        self.turns: list[PastTurn] = []
+        self.undone: list[PastTurn] = []
+        self.usage = Usage()
+        self._task = ""
+        self._all_steps: list[Step] = []
+
+    def apply(self, record: Record) -> None:
+        match record:
+            case Said(keep, messages, task, brief):
+                old = self.history
+                self.history = History((*old.messages[:keep], *messages), task, old.brief if brief is None else brief)
+            case TurnStarted(task):
+                self._task, self._all_steps = task, []
+            case Checkpointed(files):
+                self.turns.append(PastTurn(self._task, Checkpoint(self.history, files)))
+                self.undone.clear()
+            case ModelCalled(usage=usage):
+                self.usage += usage
+            case Restored(kind="redo") if self.undone:
+                self.turns.append(self.undone.pop())
+                self.turns[-1].end = None
+            case Event() | Undoing() if self.turns:
+                self._apply_to_turn(self.turns[-1], record)
+
+    def _apply_to_turn(self, turn: PastTurn, record: Record) -> None:
+        match record:
+            case ActionFinished(step):
+                self._all_steps.append(step)
+                turn.steps.append(step)
+            case Restored(kind="reset"):
+                turn.steps = []
+            case Restored(kind="best", attempt=number):
+                turn.steps = [step for step in self._all_steps if step.attempt == number]
+            case TurnFinished(response):
+                turn.response = response
+            case Undoing(files):
+                turn.end = Checkpoint(self.history, files)
+            case Restored(kind="undo") if turn.end:
+                self.undone.append(self.turns.pop())
+
+
+def difference(old: History, new: History) -> Said:
+    shared = min(len(old.messages), len(new.messages))
+    keep = next((n for n in range(shared) if old.messages[n] is not new.messages[n]), shared)
+    return Said(keep, new.messages[keep:], new.task, None if new.brief == old.brief else new.brief)

@@ -1,0 +1,178 @@
+"""Saves a turn's work as a skill, once it has reproduced the turn's result in a fresh kernel."""
+
+import ast
+import asyncio
+import contextlib
+import itertools
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..errors import InputError, SandboxError
+from ..events import Emit, Notice, Outcome, SkillSaved
+from ..models.calling import Caller
+from ..sandbox.executor import Executor
+from ..syntax import parse_module
+from ..text import one_line
+from . import store
+from .candidate import Candidate, holds_secret, valid_name
+from .checking import run_tests
+from .library import Library
+from .proposing import Work, propose
+from .skill import Skill, digest_of, likeness_of
+from .trials import MAX_KEPT_BYTES, Replay, Trial, comparable, read_replays, replays_text, why_failed
+
+MAX_KEPT_OUTPUT = 120
+
+
+@dataclass(frozen=True)
+class Saver:
+    library: Library
+    executor: Executor
+    writer: Caller
+    emit: Emit
+
+    async def save(self, work: Work, name: str | None = None, asked: bool = False) -> None:
+        """Unless the user `asked`, trouble here is only a notice: the turn's own work is done."""
+        try:
+            problem = await self._save(work, name, asked) if self.library.saved else "Skills are switched off."
+        except (SandboxError, InputError, OSError) as error:
+            problem = f"No skill was saved: {error}"
+        if asked and problem is not None:
+            raise InputError(problem or "The last turn ran no code that could become a skill.")
+        if problem and self.library.saved:
+            self.emit(Notice(problem))
+
+    async def judge(self, names: Iterable[str], right: bool) -> None:
+        """Pass the user's verdict on a turn to the skills that it saved."""
+        skills = await asyncio.to_thread(self.library.skills)
+        for skill in filter(None, map(skills.get, names)):
+            await asyncio.to_thread(self.library.record.judge, skill, right)
+            if right:
+                await asyncio.to_thread(store.mark_verified, skill)
+            self.emit(Notice(f"The skill {skill.name} is now {'verified' if right else 'flagged, and not offered'}."))
+
+    async def _save(self, work: Work, name: str | None, asked: bool) -> str | None:
+        """Return None if a skill was saved, and otherwise what there is to say about it."""
+        skills = await asyncio.to_thread(self.library.skills) if work.steps else {}
+        problem, untested = "", None
+        async with contextlib.AsyncExitStack() as exits:
+            trial = None
+            async for candidate in propose(work, skills, self.writer, asked):
+                if objection := candidate.objection(self.executor.mask):
+                    return f"No skill was saved: {objection}."
+                likeness = likeness_of(parse_module(candidate.source))
+                if twin := next((skill for skill in skills.values() if skill.likeness == likeness), None):
+                    return f"That work is already the skill {twin.name}." if asked else ""
+                trial = trial or Trial(
+                    await exits.enter_async_context(self.executor.trial()), self.executor.spec.workdir
+                )
+                candidate, old = await self._named(
+                    trial, candidate.renamed(valid_name(name or candidate.name)), skills, work
+                )
+                output, replay, why = await self._replay(trial, candidate, work)
+                if replay:
+                    await self._write(trial, candidate, work, old, replay, output)
+                    return None
+                problem = problem or f"{candidate.name} was not saved as a skill: tried apart, {why}."
+                untested = untested or (candidate, old)
+            if asked and trial and untested:
+                await trial.begin(untested[0].name, untested[0].source)
+                if (await trial.sandbox.execute(f"import {untested[0].name}")).status == "ok":
+                    self.emit(Notice(f"{untested[0].name} has no test, since its result could not be had apart."))
+                    await self._write(trial, untested[0], work, untested[1], None, "")
+                    return None
+        return problem
+
+    async def _named(
+        self, trial: Trial, candidate: Candidate, skills: dict[str, Skill], work: Work
+    ) -> tuple[Candidate, Skill | None]:
+        """Give it a free name, unless it repairs the skill of that name. Then also return that skill."""
+        old = skills.get(candidate.name)
+        broken = old and (old.status == "flagged" or old.name in work.failing)
+        if old and broken and Path(old.path).parent == self.library.saved and "freeact-format" in old.metadata:
+            results = await run_tests(trial, old, candidate.source)
+            if all(result.passed for result in results):
+                return candidate, old
+        await trial.begin()
+        for name in itertools.chain([candidate.name], (f"{candidate.name}_{n}" for n in itertools.count(2))):
+            in_workdir = f"{name}.py" in work.files.paths()
+            if not (name in skills or in_workdir or await trial.sandbox.service("services.importable", name=name)):
+                return candidate.renamed(name), None
+        raise AssertionError
+
+    async def _replay(self, trial: Trial, candidate: Candidate, work: Work) -> tuple[str, Replay | None, str]:
+        """The call's output and its test, or else why it has none."""
+        changes = work.files.changes(work.position)
+        before = await asyncio.to_thread(_earlier_contents, work)
+        await trial.begin(candidate.name, candidate.source)
+        result, replay = await trial.record(candidate.call, before)
+        if result.status != "ok":
+            return "", None, f"it fails with {why_failed(result)}"
+        output, expected = comparable(result.text), comparable(candidate.expected)
+        if not (output == expected or output.endswith(f"\n{expected}") or (replay.written and not expected)):
+            return "", None, "it prints something else"
+        made = {path: after.content for path, (_, after) in changes.items() if after and after.is_file}
+        if any(path not in made or digest not in ("", made[path]) for path, digest in replay.written.items()):
+            return "", None, "it writes other files"
+        if candidate.whole and any("/." not in f"/{path}" for path in made.keys() - replay.written.keys()):
+            return "", None, "it leaves out files that the turn wrote"
+        if not (output or replay.written):
+            return "", None, "it has no result to compare"
+        await trial.keep_inputs(replay, before)
+        return result.text, replay, ""
+
+    async def _write(
+        self, trial: Trial, candidate: Candidate, work: Work, old: Skill | None, replay: Replay | None, output: str
+    ) -> None:
+        assert self.library.saved
+        name, tree = candidate.name, parse_module(candidate.source)
+        status: Outcome = "verified" if work.verified and replay else "unverified"
+        packages = await trial.sandbox.service("services.distributions", modules=_imports(tree))
+        task, output = (
+            "" if holds_secret(text, self.executor.mask) else text
+            for text in (
+                one_line(work.task),
+                output if len(output) <= MAX_KEPT_OUTPUT and "[Image" not in output else "",
+            )
+        )
+        metadata = {
+            "status": status,
+            "version": "1",
+            "digest": digest_of(candidate.source),
+            "task": task,
+            "session": work.session,
+            "saved": time.strftime("%Y-%m-%d"),
+            "packages": " ".join(map(str, packages)),
+        }
+        main = next(node for node in tree.body if getattr(node, "name", "") == name)
+        described = (ast.get_docstring(main) or f"Written for: {task}").partition("\n\n")[0]  # type: ignore[arg-type]
+        replays = [*(read_replays(Path(old.path)) if old else []), *filter(None, [replay])]
+        files = {
+            f"scripts/{name}.py": candidate.source,
+            "tests/replays.json": replays_text(replays),
+            "SKILL.md": store.page(name, one_line(described), metadata, candidate.call, output),
+        }
+        if old:
+            await asyncio.to_thread(store.add_version, Path(old.path), files)
+        else:
+            await asyncio.to_thread(store.create, self.library.saved, name, files)
+        self.emit(SkillSaved(name, status))
+
+
+def _earlier_contents(work: Work) -> dict[str, bytes | None]:
+    """The files that the turn changed, as they were before it. None stands for no file."""
+    contents: dict[str, bytes | None] = {}
+    room = MAX_KEPT_BYTES * 4
+    for path, (before, _) in work.files.changes(work.position).items():
+        room -= before.stored_bytes if before else 0
+        contents[path] = (
+            work.files.content(before.content) if before and before.is_file and before.content and room > 0 else None
+        )
+    return contents
+
+
+def _imports(tree: ast.Module) -> list[str]:
+    nodes = [node for node in ast.walk(tree) if isinstance(node, ast.Import | ast.ImportFrom)]
+    return [(getattr(node, "module", None) or alias.name).partition(".")[0] for node in nodes for alias in node.names]

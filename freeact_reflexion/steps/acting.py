@@ -1,0 +1,71 @@
+"""Carries out one action, and writes what came of it into the conversation."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
+
+from ..approval import Approver, Decision, Proposal, decide
+from ..events import ActionFinished, ActionStarted, Emit, Notice, OutputChunk, Step
+from ..models.calling import Reply
+from ..models.images import load_images
+from ..reflection.learner import Learner
+from ..sandbox.capture import SHOWN_CHARACTERS
+from ..sandbox.executor import Executor
+from ..text import as_on_screen, fenced, shorten
+from .conversation import Conversation
+
+
+@dataclass(frozen=True)
+class Actions:
+    """`tracked` is entered around each action, to note what it does to the files."""
+
+    conversation: Conversation
+    executor: Executor
+    tracked: Callable[[], AbstractAsyncContextManager[None]]
+    learner: Learner
+    approve: Approver | None
+    timeout: float
+    emit: Emit
+
+    async def carry_out(self, reply: Reply, attempt: int, vision: bool) -> Step | None:
+        """There is no step if the user rejects the action."""
+        proposed = reply.message.actions[0].code or ""
+        decision = await decide(self.approve, Proposal("action", proposed)) if self.approve else Decision(True)
+        if not decision.run:
+            self.conversation.tell(f"Not run: the user rejected this action. {decision.reason}".strip())
+            self.emit(Notice("The action was rejected."))
+            return None
+        step = await self._execute(proposed if decision.code is None else decision.code, attempt)
+        if step.code != proposed:
+            self.conversation.append(f"[The user edited the code. This is what ran:]\n{fenced(step.code)}")
+        if reply.dropped_more:
+            self.conversation.append("[Only the first code block was run.]")
+            self.emit(Notice("Only the first code block of the reply was run."))
+        if step.result.images and vision:
+            self.conversation.append("", await asyncio.to_thread(load_images, step.result.images))
+        if notes := await self.learner.after_step(step):
+            self.conversation.append(notes)
+        self.conversation.close_actions("Not run: only the first call of a reply is run.")
+        return step
+
+    async def _execute(self, code: str, attempt: int) -> Step:
+        printed: list[str] = []
+
+        def on_output(text: str) -> None:
+            printed.append(text)
+            self.emit(OutputChunk(text))
+
+        async with self.tracked():
+            self.emit(ActionStarted(code))
+            try:
+                result = await self.executor.execute(code, self.timeout, on_output=on_output)
+            except asyncio.CancelledError:
+                so_far = shorten(as_on_screen("".join(printed)), SHOWN_CHARACTERS)
+                self.conversation.add_result(f"{so_far}\n[The user interrupted this action.]".lstrip())
+                raise
+            # Recorded before anything slow, so that an interruption cannot lose the result.
+            step = Step(attempt, code, result)
+            self.conversation.add_result(result.text or "(no output)")
+            self.emit(ActionFinished(step))
+        return step
