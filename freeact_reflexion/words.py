@@ -13,6 +13,7 @@ import snowballstemmer
 
 MAX_TERMS = 200
 GENERIC_WEIGHT = 0.3
+TWIN_SHARE = 2 / 3
 
 _STOP_WORDS = """
     a about after all also am an and any are as at be been before being both but by can could did do
@@ -23,6 +24,7 @@ _STOP_WORDS = """
     want was we were what when where whether which while who whose why will with within without
     would you your
     der die das und ist den dem des ein eine einer im mit von zu für aus auf wie was bitte nicht
+    sind hat haben welche welcher je pro nach viele
     le la les du de et est un une dans pour sur que qui au aux el los las del en es por para con y
     и в на с из по для что как не это
     """  # noqa: RUF001
@@ -34,6 +36,7 @@ _GENERIC_WORDS = """
     make mean month name new number open output pandas pass print produce put py python read record
     report result return row run save script set small sum table take text three time top total turn
     two txt type value week work write wrong xlsx year
+    between compare draw estimate generate merge next parse plot second solve sort string word
     """
 
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
@@ -62,12 +65,14 @@ def keywords(text: str, without: Iterable[str] = ()) -> list[str]:
     return list(dict.fromkeys(word for word in re.findall("[a-z]{2,}", text.lower()) if word not in _STOP))
 
 
-def relevance(query: dict[str, float], entry: dict[str, float]) -> float:
-    """From 0 to 1: the cosine of the two, and 0 if they share only words that any task has."""
+def relevance(query: dict[str, float], entry: dict[str, float], least: float = 0.5) -> float:
+    """From 0 to 1: their cosine, if what they share weighs `least`. One telling word weighs 1."""
     shared = [weight * entry[term] for term, weight in query.items() if term in entry]
-    if sum(shared) < 0.5:
-        return 0.0
-    return float(sum(shared) / (_length(query) * _length(entry)))
+    cosine = sum(shared) / (_length(query) * _length(entry)) if sum(shared) >= least else 0.0
+    # "Total the amount column of may.csv" has no telling word in common with its twin about June.
+    repeated = sum(entry.get(term, 0) >= weight for term, weight in query.items())
+    is_twin = repeated >= 3 and repeated >= TWIN_SHARE * len(query)
+    return max(cosine, repeated / len(query) / 2 if is_twin else 0.0)
 
 
 def _length(weights: dict[str, float]) -> float:
@@ -78,7 +83,8 @@ def _length(weights: dict[str, float]) -> float:
 def _stem(word: str) -> str:
     if not word.isascii():
         return word[:6]  # Crude, but it folds most endings of most languages.
-    return str(snowballstemmer.stemmer("english").stemWord(word))  # A stemmer is not thread-safe.
+    stem = str(snowballstemmer.stemmer("english").stemWord(word))  # A stemmer is not thread-safe.
+    return stem.removesuffix("en") if len(stem) > 6 else stem  # German and Dutch plurals.
 
 
 _GENERIC = frozenset(map(_stem, _GENERIC_WORDS.split()))

@@ -46,14 +46,12 @@ async def main(arguments: Namespace) -> None:
 
 
 def _show_session(arguments: Namespace, chat: Chat) -> None:
-    from .launch import resume
+    from .launch import RESUMED, resume
     from .sessions import replay
 
     if log := resume(arguments):
         replay(log, chat.renderer.screen)
-        chat.renderer.screen.quiet(
-            "Resumed. Files are as they were left, but variables and imports are gone.", "yellow"
-        )
+        chat.renderer.screen.quiet(RESUMED, "yellow")
 
 
 async def _serve(arguments: Namespace, models: Models, chat: Chat) -> None:

@@ -27,6 +27,7 @@ from .choosing import Models
 from .config import is_trusted
 
 MAX_EXTENSION_BYTES = 2**20
+RESUMED = "Resumed. Files are as they were left, but variables and imports are gone."
 
 
 def environment(a: Namespace, emit: Emit) -> AbstractAsyncContextManager[Environment]:

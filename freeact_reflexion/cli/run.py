@@ -6,7 +6,7 @@ from argparse import Namespace
 from rich.console import Console
 
 from ..errors import InputError
-from ..events import INTERRUPTED, Emit, Event, Response, TurnFinished
+from ..events import INTERRUPTED, Emit, Event, Notice, Response, TurnFinished
 from ..options import MAX_TASK_CHARACTERS, Task
 from ..sessions.records import encode
 from ..text import decoded
@@ -53,7 +53,8 @@ async def _run(arguments: Namespace, show: Emit) -> None:
     if arguments.output or arguments.concurrency:
         raise InputError("--output and --concurrency belong to --batch.")
     task = Task.of(_task(arguments), {}).text
-    launch.resume(arguments)
+    if launch.resume(arguments):
+        show(Notice(launch.RESUMED))
     models = choose_models(arguments, show)
     options = launch.turn_options(arguments, models)
     async with launch.started(arguments, models, show) as (agent, more):

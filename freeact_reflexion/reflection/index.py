@@ -50,8 +50,13 @@ def search(db: sqlite3.Connection, query: dict[str, float]) -> dict[int, float]:
     found = _select(db, " OR ", rare, "rank")
     for size in {len(common), min(len(common), 3), min(len(common), 2)}:
         found |= _select(db, " AND ", common[:size], "rowid DESC")
-    scores = {n: max(relevance(query, view) for view in json.loads(views)) for n, views in found.items()}
+    scores = {n: _score(query, *json.loads(views)) for n, views in found.items()}
     return {n: score for n, score in scores.items() if score >= MIN_RELEVANCE}
+
+
+def _score(query: dict[str, float], own: dict[str, float], *tasks: dict[str, float]) -> float:
+    """Advice is full of words from other subjects, so where its task is known, one of those is too little."""
+    return max([relevance(query, own, 1.5 if tasks else 0.5), *(relevance(query, task) for task in tasks)])
 
 
 def _select(db: sqlite3.Connection, operator: str, words: list[str], order: str) -> dict[int, str]:

@@ -11,7 +11,7 @@ from ..notes import note
 from ..text import shorten
 from .errors import signature
 from .memory import MAX_TEXT, Episode, Memory
-from .notes import findings_text, lesson_note, within_budget
+from .notes import findings_text, for_task, lesson_note, within_budget
 from .progress import fix_for, new_lines
 from .reflector import Reflector
 
@@ -61,7 +61,7 @@ class Learner:
         """Notes for the start of the turn. A memory that cannot be opened is the user's to mend."""
         if self._memory is None:
             return ""
-        return self._show(await asyncio.to_thread(self._memory.recall, self._task))
+        return await self._show(await asyncio.to_thread(self._memory.recall, self._task))
 
     async def after_step(self, step: Step) -> str:
         """What the model is told beside a step's output."""
@@ -79,7 +79,7 @@ class Learner:
             same, alike = await self._stored(Memory.recall_for_error, failure) or ([], [])
             # One that was shown before and did not prevent the error is not enough.
             known = any(lesson.status != "candidate" and lesson.id not in self._so_far.shown for lesson in same)
-            recalled = self._show([*same, *alike][:2], failed=step)
+            recalled = await self._show([*same, *alike][:2], failed=step)
         critique = "" if known else await self._critique_action(step, failure, error)
         return "\n\n".join(filter(None, [findings_text(failure.findings), recalled, critique]))
 
@@ -146,14 +146,18 @@ class Learner:
             self._emit(Reflected(critique, lesson))
         return critique
 
-    def _show(self, lessons: Sequence[Lesson], failed: Step | None = None) -> str:
+    async def _show(self, lessons: Sequence[Lesson], failed: Step | None = None) -> str:
         chosen = within_budget(lessons)
         for lesson in chosen:
             shown = self._so_far.shown.setdefault(lesson.id, _Shown(lesson, len(self._so_far.steps), recalled=True))
             shown.failed = shown.failed or failed
         if chosen:
             self._emit(LessonsRecalled(tuple(chosen)))
-        return "\n".join(map(lesson_note, chosen))
+        return "\n".join([lesson_note(await self._for_this_task(lesson)) for lesson in chosen])
+
+    async def _for_this_task(self, lesson: Lesson) -> Lesson:
+        records = await self._stored(Memory.records, lesson.id) or []
+        return for_task(lesson, (episode.task for record in records for episode in record.episodes), self._task)
 
     async def _stored(self, method: Callable[..., T], *arguments: Any) -> T | None:
         """Call the memory, if there is one. Trouble with it does not cost the user the turn."""

@@ -1,6 +1,8 @@
 """How lessons and findings are shown to a model."""
 
+import re
 from collections.abc import Iterable
+from dataclasses import replace
 
 from ..events import Lesson
 from ..notes import note
@@ -10,6 +12,25 @@ from ..text import fenced
 RECALL_CHARACTERS = 2_000
 
 _LABELS = {"taught": "The user taught you", "confirmed": "Lesson from earlier work"}
+_FILE = re.compile(r"(?<![\w./-])[\w./-]*\w\.[A-Za-z][A-Za-z0-9]{1,6}(?![\w(]|\.\w)")
+
+
+def for_task(lesson: Lesson, origins: Iterable[str], task: str) -> Lesson:
+    """Name this task's files in place of the old task's. A weak model copies the name, and reads the wrong file."""
+    named, stand_ins = _files(task), {}
+    for origin in origins if lesson.status != "taught" else ():
+        for old in (name for name in _files(origin) if name not in named):
+            gone, new = (
+                [name for name in these if name not in those and name.endswith(old[old.rindex(".") :])]
+                for these, those in ((_files(origin), named), (named, _files(origin)))
+            )
+            stand_ins[old] = new[gone.index(old)] if len(new) == len(gone) else f"FILE{old[old.rindex('.') :]}"
+    text, fix = (_FILE.sub(lambda m: stand_ins.get(m[0], m[0]), part) for part in (lesson.text, lesson.fix))
+    return replace(lesson, text=text, fix=fix)
+
+
+def _files(text: str) -> list[str]:
+    return list(dict.fromkeys(_FILE.findall(text)))
 
 
 def lesson_note(lesson: Lesson) -> str:

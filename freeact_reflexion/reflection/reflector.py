@@ -14,6 +14,8 @@ from .notes import findings_text
 MAX_QUESTION = 12_000
 MAX_CRITIQUE = 600
 
+_LAYOUT = re.compile(r"```\w*|^\W*what (went wrong|to do instead|should be done instead)[:*]+|^\s*[-*] ", re.I | re.M)
+
 
 class Reflector:
     def __init__(self, caller: Caller) -> None:
@@ -34,7 +36,7 @@ class Reflector:
         except (ModelError, BudgetExceededError) as error:
             self._caller.emit(Notice(f"Going on without a critique. {error}"))
             return None
-        return _whole_sentences(one_line(re.sub(r"```\w*", " ", text), MAX_CRITIQUE + 10)) or None
+        return _whole_sentences(one_line(_LAYOUT.sub(" ", text), MAX_CRITIQUE + 10)) or None
 
 
 def describe_step(step: Step, budget: int) -> str:

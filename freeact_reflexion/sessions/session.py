@@ -51,6 +51,7 @@ class Session:
             session = cls(log, files, executor.tenancy.claim, executor)
             executor.tenancy.exits.push(exits.pop_all())
         if resumed:
+            files.warm_up()  # What a killed action left belongs to its own turn, not to the next.
             session.conversation.close_actions("[The session was cut off here. This action may have run in part.]")
             session.conversation.tell(
                 "[The session was resumed. Files are kept, but all variables and imports are gone.]"

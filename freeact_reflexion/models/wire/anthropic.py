@@ -117,6 +117,10 @@ def _completion(endpoint: Endpoint, message: anthropic.types.Message, prefix: st
         case "end_turn" | "tool_use" | "stop_sequence":
             calls = [block for block in message.content if block.type == "tool_use"]
             actions = tuple(Action.from_call(call.id, call.name, call.input) for call in calls)
-            blocks = [b for b in message.to_param()["content"] if not isinstance(b, dict) or b.get("text") != ""]
+            blocks = [
+                block.to_dict(mode="json", exclude_none=True)
+                for block in message.content
+                if getattr(block, "text", None) != ""
+            ]
             return Completion("end", usage, actions, Native(endpoint.name, blocks, prefix))
     raise TransientModelError(f"{endpoint.name} stopped with {message.stop_reason}.")

@@ -7,6 +7,7 @@ import builtins
 import contextlib
 import linecache
 import os
+import re
 import signal
 import sys
 import traceback
@@ -85,12 +86,17 @@ def own_frames(error: BaseException, namespace: dict[str, Any]) -> Frames:
     return [
         (frame, number)
         for frame, number in traceback.walk_tb(error.__traceback__)
-        if frame.f_globals is namespace or not _in_library(frame.f_code.co_filename)
+        if (frame.f_globals is namespace or not _in_library(frame.f_code.co_filename))
+        and not frame.f_code.co_filename.startswith("<timed")
     ]
 
 
 def source_line(frame: FrameType, number: int) -> str:
-    return linecache.getline(frame.f_code.co_filename, number or 0).strip()
+    line = linecache.getline(frame.f_code.co_filename, number or 0).strip()
+    if magic := re.fullmatch(r"(.*?)get_ipython\(\)\.run_line_magic(\(.*\))", line):
+        with contextlib.suppress(ValueError, SyntaxError):
+            return f"{magic[1]}%{' '.join(ast.literal_eval(magic[2]))}"
+    return line
 
 
 def clip(text: str, limit: int) -> str:

@@ -56,8 +56,8 @@ def freeze(peer: socket.socket, line: int, loop: asyncio.AbstractEventLoop) -> b
     os.dup2(descriptors[1], 2)
     os.close(descriptors[1])
     random.setstate(state)
-    for descriptor, offset in offsets.items():
-        os.lseek(descriptor, offset, os.SEEK_SET)
+    for file in offsets.keys() & _offsets().keys():  # Matplotlib, for one, closes its files on a fork.
+        os.lseek(file[0], offsets[file], os.SEEK_SET)
     os.write(host.line_descriptor(), b"%16d" % os.getpid())
     return True
 
@@ -96,8 +96,9 @@ def _modes() -> dict[int, int]:
     return modes
 
 
-def _offsets() -> dict[int, int]:
-    return {d: os.lseek(d, 0, os.SEEK_CUR) for d, mode in _modes().items() if stat.S_ISREG(mode)}
+def _offsets() -> dict[tuple[int, int], int]:
+    """By descriptor and inode."""
+    return {(d, os.fstat(d).st_ino): os.lseek(d, 0, os.SEEK_CUR) for d, mode in _modes().items() if stat.S_ISREG(mode)}
 
 
 def _let_go_of_pipes(keep: set[int]) -> None:

@@ -102,6 +102,7 @@ def _is_footer(row: list[Any], others: list[list[Any]]) -> bool:
 def _number(cell: str, mark: str) -> float | None:
     text = _UNIT.sub("", cell).replace("\u2212", "-").strip()
     text = re.sub(r"^\((.*)\)$|^(.*\d)-$", lambda match: f"-{match[1] or match[2]}", text).replace("- ", "-")
+    text = text.strip()
     group = f"[{'.' if mark == ',' else ','}{_GROUPS}]"
     whole = rf"(?:0|[1-9]\d{{0,14}}|[1-9]\d{{0,2}}(?:{group}\d\d)*(?:{group}\d{{3}})+)"
     if not re.fullmatch(rf"[-+]?(?:{whole}(?:[{mark}]\d+)?|[{mark}]\d+)(?:[eE][-+]\d+)?", text):

@@ -1,0 +1,176 @@
+"""The chat in a real pseudo-terminal, read through a terminal emulator."""
+
+import contextlib
+import json
+import os
+import time
+
+import pexpect
+import pyte
+import pytest
+from PIL import Image
+from support import PROGRAM, cli, code, wait_until
+from support.provider import Refuse, Say
+
+
+class Terminal:
+    def __init__(self, command, columns=80, **variables):
+        self.screen = pyte.HistoryScreen(columns, 24, history=5000)
+        self.stream, self.raw = pyte.ByteStream(self.screen), b""
+        env = {**os.environ, "TERM": "xterm-256color", **variables}
+        self.process = pexpect.spawn(command[0], command[1:], dimensions=(24, columns), env=env)
+        self.screen.write_process_input = self.process.send
+
+    @property
+    def text(self):
+        with contextlib.suppress(pexpect.TIMEOUT, pexpect.EOF):
+            while data := self.process.read_nonblocking(2**16, 0):
+                self.raw += data
+                self.stream.feed(data)
+        gone = ("".join(row[x].data for x in range(self.screen.columns)) for row in self.screen.history.top)
+        return "\n".join(line.rstrip() for line in (*gone, *self.screen.display)).rstrip()
+
+    def sees(self, text, count=1):
+        try:
+            wait_until(lambda: self.text.count(text) >= count)
+        except AssertionError:
+            pytest.fail(f"{text!r} is not in:\n{self.text}")
+
+    def at_prompt(self):
+        wait_until(lambda: self.text and self.screen.display[self.screen.cursor.y].rstrip() == ">")
+
+    def say(self, text, answer):
+        self.at_prompt()
+        count = self.text.count(answer) + 1
+        self.process.send(text + "\r")
+        self.sees(answer, count)
+
+
+@pytest.fixture
+def chat(playing):
+    with contextlib.ExitStack() as exits:
+
+        def open_chat(*replies, flags=(), **options):
+            terminal = Terminal([*PROGRAM, *playing(*replies), *flags], **options)
+            exits.callback(terminal.process.close, force=True)
+            return terminal
+
+        yield open_chat
+
+
+@pytest.mark.parametrize("columns", [30, 80, 160])
+def test_a_turn_is_shown_and_ctrl_d_says_how_to_resume(chat, columns):
+    terminal = chat(code("print('[red]x'); 1/0"), "It is **bold** <b>.", columns=columns)
+    terminal.say("Go.", "unverified")
+    assert all(text in terminal.text for text in ("│ [red]x", "ZeroDivisionError", "Lesson 1", "It is bold <b>."))
+    terminal.at_prompt()
+    terminal.process.sendeof()
+    terminal.sees("To go on later")
+    assert terminal.process.wait() == 0
+
+
+def test_the_commands(chat, files, here, provider):
+    work = code("def twice(n):\n    return 2 * n\nx = twice(4); open('a.txt', 'w').write('hello'); print(x)")
+    terminal = chat(work, "Eight.", "Again.")
+    for typed, shown in [
+        ("/help", "/remember"),
+        ("Double four.", "Changed: a.txt"),
+        ("/vars", "x: the int 8"),
+        ("/diff", "+hello"),
+        ("/good", "now verified"),
+        ("/skills", "twice (verified)"),
+        ("/save", "already the skill twice"),
+        ("/undo", "Undid"),
+        ("/vars", "No variables."),
+        ("/redo", "Redid"),
+        ("/bad Too small.", "Noted."),
+        ("/retry Use nine.", "Again."),
+        ("/remember Prices are net.", "Added lesson"),
+        ("/lessons", "(taught): Prices are net."),
+        ("/cost", "This session:"),
+        ("/model openai/other", "The model is openai/other"),
+        ("/export out.md", "Wrote out.md"),
+        ("/udno", "Did you mean /undo?"),
+        ("/clear", "new session"),
+    ]:
+        terminal.say(typed, shown)
+    assert not (files / "a.txt").exists() and "Double four." in (here / "out.md").read_text()
+    assert "Use nine." in json.dumps(provider.actions[-1]) and "Too small." in json.dumps(provider.actions[-1])
+
+
+def test_ctrl_c_stops_a_reply_an_action_and_a_critique_and_no_error_ends_the_chat(chat, provider):
+    provider.critique = Say("slow " * 900, pause=0.1)
+    sleep = code("x = 6; print('be' + 'gun'); __import__('time').sleep(60)")
+    terminal = chat(Say("ramble " * 900, pause=0.1), sleep, code("1/0"), Refuse(401), code("x * 7"), "Done.")
+    for number, sign in enumerate(["ramble", "begun", "ZeroDivisionError"], 1):
+        terminal.say("Go.", sign)
+        terminal.process.sendintr()
+        terminal.sees("interrupted,", number)
+    terminal.say("Go.", "rejected the key")
+    terminal.say("Go.", "│ 42")
+    assert "│ begun" in terminal.text and "Lesson" not in terminal.text
+
+
+def test_a_paste_is_one_message(chat, provider):
+    chat("Got it.").say("\x1b[200~fix this:\ny\n/exit\x1b[201~", "Got it.")
+    assert provider.actions[0]["messages"][-1]["content"] == "fix this:\ny\n/exit"
+
+
+def test_stray_and_pasted_keys_approve_nothing(chat, files, provider):
+    action = Say(code="open('ran', 'w').close()", pause=0.05)
+    terminal = chat(action, action, "Done.", flags=["--sandbox", "none"])
+    terminal.say("Go.\ry", "Run this?")
+    for number, keys in enumerate(["why\r", "\x1b[200~y\n\x1b[201~\r", "n too risky\r"], 2):
+        terminal.process.send(keys)
+        terminal.sees("Run this?", number)
+    assert not (files / "ran").exists() and "too risky" in json.dumps(provider.actions[1])
+    terminal.process.send("e\r")
+    terminal.sees("Enter runs it")
+    terminal.process.send("; print('ed' + 'ited')\r")
+    terminal.sees("│ edited")
+    assert (files / "ran").exists()
+
+
+def test_the_user_can_be_the_verifier(chat):
+    terminal = chat("Five.", "Four.", flags=["--confirm"])
+    terminal.say("Two and two?", "Is that right?")
+    terminal.process.send("n count again\r")
+    terminal.sees("Is that right?", 2)
+    terminal.process.send("y\r")
+    terminal.sees("verified by the user")
+
+
+def test_a_long_block_appears_once_and_escapes_take_no_effect(chat):
+    block = "\n".join(f"v{n}_ = 0" for n in range(200)) + "\nprint('\\x1b]0;hacked\\x07\\x1b[2J')"
+    terminal = chat(code(block), "Done \x1b]0;hacked\x07.", NO_COLOR="1")
+    terminal.say("Go.", "unverified")
+    assert [terminal.text.count(f"v{n}_") for n in range(200)] == [1] * 200
+    assert terminal.screen.title == "" and not any(b"\x1b[3%dm" % n in terminal.raw for n in range(8))
+
+
+def test_a_file_is_completed_and_handed_over_and_history_is_kept(chat, here, files, provider):
+    Image.new("RGB", (9, 9)).save(here / "my chart.png")
+    terminal = chat("Seen.", "Twice.", flags=["--vision", "on"])
+    terminal.at_prompt()
+    terminal.process.send("Look at @my")
+    terminal.sees("my chart.png")
+    terminal.process.send("\t")
+    terminal.sees("@my\\ chart.png")
+    terminal.process.send("\r")
+    terminal.sees("unverified")
+    assert (files / "my chart.png").exists() and "data:image/png" in json.dumps(provider.actions[0])
+    terminal.at_prompt()
+    time.sleep(0.3)
+    terminal.say("\x1b[A", "Twice.")
+
+
+def test_a_plot_is_inline_where_the_terminal_can_and_always_a_path(chat):
+    terminal = chat(code("from PIL import Image; Image.new('RGB', (9, 9))"), "Done.", TERM_PROGRAM="iTerm.app")
+    terminal.say("Go.", "unverified")
+    assert b"\x1b]1337;File=inline=1:iVBOR" in terminal.raw and "Image saved" in terminal.text
+
+
+def test_piped_chat_has_no_control_codes(playing):
+    result = cli(*playing(code("print(42)"), "Done."), stdin="Go.\n/cost\n")
+    assert result.returncode == 0 and "42" in result.stdout and "This session" in result.stdout
+    assert "\x1b" not in result.stdout + result.stderr

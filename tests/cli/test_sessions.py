@@ -1,0 +1,86 @@
+import json
+import subprocess
+import sys
+
+import nbformat
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from nbclient import NotebookClient
+from support import PROGRAM, cli, code, wait_until
+
+from freeact_reflexion import CodeActAgent, InputError, ScriptedModel, jsonlines
+from freeact_reflexion.events import ActionFinished, ExecutionResult, Failure, Step
+from freeact_reflexion.sessions.records import decode, encode
+
+
+def test_after_a_kill_the_session_goes_on_and_its_files_can_be_undone(playing, provider, files, here):
+    flags = playing(code("x = 1; print('first')"), code("open('made', 'w'); __import__('time').sleep(60)"), "Resumed.")
+    with subprocess.Popen([*PROGRAM, "run", "The first task.", *flags]) as process:
+        wait_until((files / "made").exists)
+        assert "open elsewhere" in cli("run", "Too.", "--continue", *flags).stderr
+        process.kill()
+    (log,) = here.glob("workspace/sessions/*.jsonl")
+    with log.open("a") as file:
+        file.write('{"type": "Torn')
+    shown = cli("--continue", *flags, stdin="Go on.\n").stdout
+    assert all(text in shown for text in ("The first task.", "first", "variables and imports are gone", "Resumed."))
+    assert all(
+        text in json.dumps(provider.actions[-1]) for text in ("first", "cut off", "variables and imports are gone")
+    )
+    assert [cli("sessions", "undo", log.stem).returncode for _ in range(2)] == [0, 0] and not (files / "made").exists()
+    cli("sessions", "redo", "last")
+    assert (files / "made").exists() and json.loads(cli("sessions", "list", "--json").stdout)[0]["turns"] == 2
+
+
+def test_run_says_that_a_resumed_session_has_no_variables(playing):
+    flags = playing("One.", "Two.")
+    cli("run", "Go.", *flags)
+    assert "variables and imports are gone" in cli("run", "Go on.", "--continue", *flags).stderr
+
+
+@pytest.fixture
+async def session(agent):
+    plot = "import matplotlib.pyplot as plt\nplt.plot([1, 2]); plt.show()"
+    replies = [code("x = 20\n1/0"), code("!echo shell\ny = x + 1"), code(plot), "<script>alert(1)</script>"]
+    worker = agent(*replies, code("y = 0"), "Undone.", code("from edit_file import *\ny * 2"), "42", reflect=False)
+    for task in ("<b>First</b>", "Second"):
+        await worker.run(task).response()
+    await worker.undo()
+    await worker.run("Third").response()
+    return worker.session
+
+
+def test_every_export_is_valid_and_the_programs_run(session, here, monkeypatch):
+    for name in ("a.py", "a.ipynb", "a.md", "a.html"):
+        assert cli("sessions", "export", session, "--output", name).returncode == 0
+    monkeypatch.setenv("MPLBACKEND", "agg")
+    assert subprocess.check_output([sys.executable, "a.py"], text=True).split() == ["shell", "42"]
+    notebook = nbformat.read("a.ipynb", 4)
+    nbformat.validate(notebook)
+    assert "image/png" in str(notebook)
+    NotebookClient(notebook).execute()
+    assert [cell for cell in notebook.cells if cell.cell_type == "code"][-1].outputs[0].data["text/plain"] == "42"
+    page = (here / "a.html").read_text()
+    assert "<script>" not in page and "<b>" not in page and "data:image/png" in page
+    assert "(undone)" in (here / "a.md").read_text()
+    assert ".ipynb" in cli("sessions", "export", session, "--output", "a.pdf").stderr
+
+
+async def test_a_log_from_a_newer_version_is_refused(env):
+    (env.workspace_path / "sessions/later.jsonl").write_text('{"format": 99}\n')
+    with pytest.raises(InputError, match="newer version"):
+        await CodeActAgent(ScriptedModel([]), env.executor, session="later").run("Go.").response()
+
+
+@given(st.lists(st.text(), min_size=1, max_size=4), st.integers(0, 300))
+def test_a_log_cut_anywhere_keeps_its_whole_lines(tmp_path_factory, texts, lost):
+    path = tmp_path_factory.mktemp("log") / "log"
+    events = [ActionFinished(Step(1, t, ExecutionResult(t, "error", failure=Failure(t, 1, t, (t,))))) for t in texts]
+    for record in [{"format": 1}, *map(encode, events)]:
+        jsonlines.append(path, record)
+    kept = path.read_bytes()[: max(13, path.stat().st_size - lost)]
+    path.write_bytes(kept)
+    jsonlines.mend(path)
+    jsonlines.append(path, encode(events[0]))
+    assert list(map(decode, list(jsonlines.read(path, 1))[1:])) == [*events[: kept.count(b"\n") - 1], events[0]]

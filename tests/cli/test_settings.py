@@ -1,0 +1,50 @@
+import pytest
+
+from freeact_reflexion import InputError, trust
+from freeact_reflexion.cli import config
+from freeact_reflexion.cli.arguments import parse
+
+
+def settled(*words):
+    arguments = parse(["run", *words])
+    config.complete(arguments, may_ask=False)
+    return arguments
+
+
+def test_flags_beat_the_environment_which_beats_dotenv_which_beats_toml(here, monkeypatch):
+    (here / "freeact.toml").write_text("max-steps = 1")
+    assert settled().max_steps == 1
+    (here / ".env").write_text("FREEACT_MAX_STEPS=2")
+    assert settled().max_steps == 2
+    monkeypatch.setenv("FREEACT_MAX_STEPS", "3")
+    assert (settled().max_steps, settled("--max-steps", "4").max_steps) == (3, 4)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_files_work_as_windows_editors_save_them(here, encoding):
+    (here / "freeact.toml").write_bytes("workdir = 'C:\\Données'\r\nnetwork = false\r\n".encode(encoding))
+    (here / ".env").write_bytes("FREEACT_CHECK=grep é\r\n".encode(encoding))
+    arguments = settled()
+    assert (arguments.workdir, arguments.network, arguments.check) == ("C:\\Données", False, ["grep é"])
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("max_stpes = 1", "Did you mean max-steps"),
+        ("max-steps = 'many'", "whole number"),
+        ('a = "C:\\Us"', "single quotes"),
+    ],
+)
+def test_a_mistake_in_the_file_is_named(here, text, cause):
+    (here / "freeact.toml").write_text(text)
+    with pytest.raises(InputError, match=cause):
+        settled()
+
+
+def test_a_file_in_an_exposed_folder_needs_consent_after_each_change(here, capsys):
+    trust.expose(here, [])
+    for steps in (1, 2):
+        (here / "freeact.toml").write_text(f"max-steps = {steps}")
+        assert settled().max_steps == 30 and "--trust-settings" in capsys.readouterr().err
+        assert settled("--trust-settings").max_steps == settled().max_steps == steps

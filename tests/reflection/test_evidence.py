@@ -1,0 +1,99 @@
+import sqlite3
+
+import openpyxl
+import pytest
+
+from freeact_reflexion import execution_environment
+
+
+@pytest.fixture(scope="module")
+async def one_sandbox(tmp_path_factory):
+    async with execution_environment(workspace_path=tmp_path_factory.mktemp("w"), sandbox="none") as env:
+        await env.executor.execute("import pandas as pd, json")
+        (env.workdir / "sales_2026.csv").touch()
+        yield env
+
+
+@pytest.fixture
+def findings(one_sandbox):
+    async def findings(source):
+        return "\n".join((await one_sandbox.executor.execute(source, timeout=30)).failure.findings)
+
+    return findings
+
+
+@pytest.mark.parametrize(
+    ("source", "wanted"),
+    [
+        ("df = pd.DataFrame({'Amount ': [1]})\ndf['amount']", ["nearest is 'Amount '", "DataFrame with 1 rows"]),
+        ("d = {'data': {'rows': [{'id': 1}]}}\nd['id']", ["d['data']['rows'][0]['id']"]),
+        ("'a'.startwith('a')", ["nearest is 'startswith'"]),
+        ("revenue = 1\nrevenu", ["nearest is 'revenue'"]),
+        ("np.zeros(1)", ["import numpy as np"]),
+        ("open('sales2026.csv')", ["nearest is 'sales_2026.csv'"]),
+        ("def f(path, sep=','): pass\nf('a', seps=';')", ["f(path, sep=',')", "nearest is 'sep'"]),
+        ("def f(n): return n + 1\nassert f(1) == 3", ["`f(1)` was 2"]),
+        ("rows = [1, 2]\nrows[5]", ["list of length 2"]),
+    ],
+)
+async def test_findings_name_the_cause(findings, source, wanted):
+    found = await findings(source)
+    assert all(text in found for text in wanted), found
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        b"item;amount\na;1,5\nb;2,25\n",
+        b"item;amount\na;1.001,5\nb;-997,75\n",
+        b"item|amount\na|1.5\nb|2.25\n",
+        b"Report for March\n\nitem,amount\na,1.5\nb,2.25\n",
+        b"sep=;\r\nitem;amount\r\na;1.5\r\nb;2.25\r\n",
+        b'item,amount\na,"1,001.5"\nb,-997.75\n',
+        b"item, amount\na, 1.5\nb, 2.25\n",
+        "item,amount\né,1.5\nb,2.25\n".encode("cp1252"),
+        "item\tamount\r\na\t1.5\r\nb\t2.25\r\n".encode("utf-16"),
+    ],
+)
+async def test_the_advised_call_reads_the_file_rightly(one_sandbox, findings, content):
+    (one_sandbox.workdir / "t.csv").write_bytes(content)
+    found = await findings("assert pd.read_csv('t.csv')['amount'].sum() == 3.75")
+    call = found.partition("Read it with ")[2].splitlines()[0].rstrip(".")
+    assert (await one_sandbox.executor.execute(f"print({call}['amount'].sum())")).text == "3.75"
+
+
+async def test_other_kinds_of_file_are_described(one_sandbox, findings):
+    folder = one_sandbox.workdir
+    (folder / "a.json").write_text('{"data": [{"id": 1}, {"id": 2}]}')
+    (folder / "b.json").write_text('{"id": 1}\n{"id": 2}\n')
+    sqlite3.connect(folder / "c.db").execute("CREATE TABLE orders (id, cents)").connection.close()
+    book = openpyxl.Workbook()
+    for row in (["Title"], [], ["item", "amount"], ["a", 1]):
+        book.active.append(row)
+    book.save(folder / "d.xlsx")
+    assert "{'data': [{'id': 1}, ...]}" in await findings("json.load(open('a.json'))[0]")
+    assert "on each line" in await findings("json.load(open('b.json'))")
+    assert "orders(id, cents)" in await findings("import sqlite3; sqlite3.connect('c.db').execute('SELECT * FROM o')")
+    assert "skiprows=2" in await findings("pd.read_excel('d.xlsx')['amount']")
+
+
+async def test_the_post_mortem_runs_nothing_and_consumes_nothing(one_sandbox, findings):
+    source = """
+import collections
+touched = []
+class Hostile:
+    def __repr__(self):
+        while True: touched.append(1)
+    __len__ = __iter__ = __dir__ = __repr__
+    size = property(__repr__)
+h, numbers, counts = Hostile(), iter([1, 2]), collections.defaultdict(int)
+1 / 0 + h.size + next(numbers) + counts['new'] + [h]
+"""
+    assert "Hostile" in await findings(source)
+    assert (await one_sandbox.executor.execute("touched, list(numbers), len(counts)")).text == "([], [1, 2], 0)"
+
+
+async def test_findings_and_messages_are_bounded(one_sandbox, findings):
+    assert len(await findings("big = {str(n) * 99: n for n in range(10**5)}\nbig['x']")) < 2100
+    endless = "class E(Exception):\n    def __str__(self):\n        while True: pass\nraise E"
+    assert (await one_sandbox.executor.execute(endless, timeout=30)).status == "error"

@@ -1,0 +1,104 @@
+"""What the tests share."""
+
+import asyncio
+import os
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
+
+import pytest
+
+from freeact_reflexion import SandboxError
+from freeact_reflexion.sandbox import docker, image
+
+ROOT = Path(__file__).parents[2]
+PROGRAM = [sys.executable, "-m", "freeact_reflexion.cli"]
+NOTHING_MAY_SKIP = bool(os.environ.get("FREEACT_TESTS_REQUIRE_ALL"))
+SHARED_DATA = Path(os.environ.get("FREEACT_TESTS_DATA") or ROOT.parent / "shared/data")
+
+
+def need(why_not):
+    if why_not:
+        (pytest.fail if NOTHING_MAY_SKIP else pytest.skip)(why_not)
+
+
+@cache
+def why_no_docker():
+    async def look():
+        try:
+            engine, _ = await docker.connect()
+        except SandboxError as error:
+            return str(error)
+        async with engine:
+            return None if await image.find(engine, image.DEFAULT_TAG) else "run `freeact-reflexion image build`"
+
+    with ThreadPoolExecutor() as pool:
+        return pool.submit(asyncio.run, look()).result()
+
+
+@cache
+def why_no_native():
+    if sys.platform == "win32":
+        return "Windows has no native sandbox"
+    import nono_py
+
+    return None if nono_py.is_supported() else "this system cannot confine a process"
+
+
+def code(text):
+    """A reply that runs `text`."""
+    return f"```python\n{text}\n```"
+
+
+def told(request):
+    """All that a model was given in one request."""
+    return "\n".join([request.system, *(message.text for message in request.messages)])
+
+
+def asked(model, purpose="action"):
+    return [told(request) for request in model.requests if request.purpose == purpose]
+
+
+def of_kind(events, kind):
+    return [event for event in events if isinstance(event, kind)]
+
+
+async def events_of(turn):
+    return [event async for event in turn.stream()]
+
+
+async def cancel_at(turn, kind):
+    """Cancel a turn at its first event of this kind, and return its response."""
+    async for event in turn.stream():
+        if isinstance(event, kind):
+            turn.cancel()
+    return await turn.response()
+
+
+def cli(*words, stdin="", env=None, cwd=None):
+    return subprocess.run(
+        [*PROGRAM, *map(str, words)],
+        input=stdin,
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+        env={**os.environ, **(env or {})},
+        cwd=cwd,
+    )
+
+
+def wait_until(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.05)
+    return value
+
+
+def stored_text(folder):
+    """Every byte kept under a workspace, but for installed packages."""
+    paths = (path for path in folder.rglob("*") if path.is_file() and "packages" not in path.parts)
+    return b"\n".join(path.read_bytes() for path in paths).decode(errors="replace")
