@@ -1,10 +1,9 @@
 """How well and how fast lessons are recalled.
 
-A model wrote and labelled the set. Every third row is for tuning (`--tuning`), and the rest is reported.
+A model wrote and labelled the set. The weights were chosen on the `tuning` part, which `--tuning` measures.
 """
 
 import csv
-import itertools
 import random
 import sys
 import tempfile
@@ -81,9 +80,9 @@ with (SET / "lessons.psv").open(encoding="utf-8") as file:
 
 if __name__ == "__main__":
     tuning = "--tuning" in sys.argv
-    part = (tuning, not tuning, not tuning)
-    rows = list(itertools.compress(ROWS, itertools.cycle(part)))
-    unrelated = list(itertools.compress((SET / "unrelated.txt").read_text("utf-8").splitlines(), itertools.cycle(part)))
+    part = "tuning" if tuning else "reported"
+    rows = [{**row, "reworded": row[part]} for row in ROWS]
+    unrelated = (SET / f"unrelated-{part}.txt").read_text("utf-8").splitlines()
     with tempfile.TemporaryDirectory() as FOLDER:
         for size in (1, 10, 1000):
             print(quality(rows, unrelated, size))

@@ -13,6 +13,8 @@ import snowballstemmer
 
 MAX_TERMS = 200
 GENERIC_WEIGHT = 0.3
+# Short words have many meanings, so one alone finds nothing. Names such as VAT are exempt.
+SHORT_WEIGHT = 0.7
 TWIN_SHARE = 2 / 3
 
 _STOP_WORDS = """
@@ -52,9 +54,10 @@ def terms(text: str) -> dict[str, float]:
     for word in _WORD.findall(_CAMEL.sub(" ", text)):
         if re.match(f"[{_UNSPACED}]", word):
             found.update((word[n : n + 2], 0.5) for n in range(max(1, len(word) - 1)))
-        elif (word := word.casefold()[:40]) not in _STOP and len(word) > 1:
-            stem = _stem(word)
-            found[stem] = GENERIC_WEIGHT if stem in _GENERIC or stem.isdigit() else 1.0
+        elif word.casefold() not in _STOP and len(word) > 1:
+            stem = _stem(word.casefold()[:40])
+            weight = SHORT_WEIGHT if len(word.removesuffix("s")) <= 4 and word.islower() else 1.0
+            found[stem] = GENERIC_WEIGHT if stem in _GENERIC or stem.isdigit() else weight
     return dict(list(found.items())[:MAX_TERMS])
 
 

@@ -103,9 +103,13 @@ class Caller:
         """The request in the form that this model takes, without secrets."""
         info = self.model.info
         tool = request.purpose == "action" and info.actions == "tool"
-        messages = tuple(
-            replace(m, text=self.mask(m.text), images=m.images if info.vision else ()) for m in request.messages
-        )
+
+        def fitted(message: Message) -> Message:
+            text, images = self.mask(message.text), message.images if info.vision else ()
+            unchanged = text is message.text and images is message.images
+            return message if unchanged else replace(message, text=text, images=images)
+
+        messages = tuple(map(fitted, request.messages))
         return Request(self.mask(request.system), messages if tool else as_text(messages), request.purpose, tool)
 
     async def _call_once(self, request: Request) -> Reply:

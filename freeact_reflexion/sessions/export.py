@@ -1,5 +1,6 @@
 """Writes a session in the format that a file's extension names."""
 
+import re
 from pathlib import Path
 
 from .. import trust
@@ -10,7 +11,7 @@ from ..workspace import write_whole
 from .log import SessionLog
 from .pages import as_html, as_markdown
 from .programs import as_notebook, as_script
-from .transcript import read_transcript
+from .transcript import Transcript, read_transcript
 
 
 def export_session(library: Library, id: str, target: Path) -> None:
@@ -20,7 +21,7 @@ def export_session(library: Library, id: str, target: Path) -> None:
     workspace = library.workspace
     transcript = read_transcript(SessionLog(workspace, id), workspace.outputs)
     if kind in (".ipynb", ".py"):
-        text = (as_script if kind == ".py" else as_notebook)(transcript, _import_paths(library, transcript.skills))
+        text = (as_script if kind == ".py" else as_notebook)(transcript, _import_paths(library, transcript))
     else:
         text = (as_markdown if kind == ".md" else as_html)(transcript)
     try:
@@ -29,10 +30,11 @@ def export_session(library: Library, id: str, target: Path) -> None:
         raise InputError(f"Cannot write {target}: {error.strerror}.") from error
 
 
-def _import_paths(library: Library, names: list[str]) -> list[str]:
-    """The folders of these skills, and of the skills that they import."""
+def _import_paths(library: Library, transcript: Transcript) -> list[str]:
+    """The folders of the skills that the actions name, and of the skills that they import."""
     skills = {name: skill for name, skill in library.skills().items() if skill.kind == "module"}
-    used = [name for name in names if name in skills]
+    code = "\n".join(part.step.code for chapter in transcript.chapters for part in chapter.parts if part.step)
+    used = [name for name in dict.fromkeys(re.findall(r"\w+", code)) if name in skills]
     for name in used:
         words = set(library.source(skills[name]).split())
         used += [other for other in skills if other in words and other not in used]

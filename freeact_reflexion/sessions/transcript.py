@@ -2,10 +2,10 @@
 
 import base64
 import contextlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
-from ..events import ActionFinished, Event, Reflected, Replied, Restored, SkillUsed, Step, TurnFinished
+from ..events import ActionFinished, Event, Reflected, Replied, Restored, Step, TurnFinished
 from .log import SessionLog
 from .records import Checkpointed
 from .state import PastTurn, SessionState
@@ -34,7 +34,6 @@ class Transcript:
     workdir: str
     outputs: Path
     chapters: list[Chapter]
-    skills: list[str] = field(default_factory=list)
 
     def images(self, step: Step) -> list[str]:
         """In base64. They are looked for by name, so that the workspace may have been moved."""
@@ -59,8 +58,7 @@ def read_transcript(log: SessionLog, outputs: Path) -> Transcript:
         stands = any(turn is other for other in state.turns)
         parts = (_part(event, turn.steps if stands else []) for event in events)
         chapters.append(Chapter(turn.task, not stands, list(filter(None, parts))))
-    skills = {event.name: None for _, events in turns for event in events if isinstance(event, SkillUsed)}
-    return Transcript(log.id, log.header().workdir, outputs, chapters, list(skills))
+    return Transcript(log.id, log.header().workdir, outputs, chapters)
 
 
 def _part(event: Event, standing: list[Step]) -> Part | None:

@@ -68,13 +68,14 @@ async def test_other_kinds_of_file_are_described(one_sandbox, findings):
     (folder / "b.json").write_text('{"id": 1}\n{"id": 2}\n')
     sqlite3.connect(folder / "c.db").execute("CREATE TABLE orders (id, cents)").connection.close()
     book = openpyxl.Workbook()
-    for row in (["Title"], [], ["item", "amount"], ["a", 1]):
+    for row in (["Title"], [], ["item", "amount"], ["a", "$1"], ["Total", 1]):
         book.active.append(row)
     book.save(folder / "d.xlsx")
     assert "{'data': [{'id': 1}, ...]}" in await findings("json.load(open('a.json'))[0]")
     assert "on each line" in await findings("json.load(open('b.json'))")
     assert "orders(id, cents)" in await findings("import sqlite3; sqlite3.connect('c.db').execute('SELECT * FROM o')")
-    assert "skiprows=2" in await findings("pd.read_excel('d.xlsx')['amount']")
+    found = await findings("pd.read_excel('d.xlsx')['amount']")
+    assert "skiprows=2" in found and "['$1']" in found and "is a total" in found
 
 
 async def test_the_post_mortem_runs_nothing_and_consumes_nothing(one_sandbox, findings):

@@ -22,7 +22,8 @@ async def stream(endpoint: Endpoint, request: Request) -> AsyncGenerator[Event |
     arguments = accepted(
         endpoint,
         model=endpoint.model_id,
-        messages=_messages(endpoint, request),
+        messages=[],
+        extra_body={"messages": _messages(endpoint, request)},  # The SDK would walk each against its types.
         stream_options={"include_usage": True},
         temperature=endpoint.temperature,
         max_tokens=endpoint.max_tokens,

@@ -21,7 +21,7 @@ async def stream(endpoint: Endpoint, request: Request) -> AsyncGenerator[Event |
         endpoint,
         model=endpoint.model_id,
         instructions=request.system,
-        input=[item for message in request.messages for item in _items(endpoint, message)],
+        extra_body={"input": [item for message in request.messages for item in _items(endpoint, message)]},
         store=False,  # By default the provider keeps the conversation for a month.
         reasoning={"summary": "auto"},
         temperature=endpoint.temperature,

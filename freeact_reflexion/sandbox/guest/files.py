@@ -131,9 +131,11 @@ def _archive(name: str) -> Iterator[str]:
         book = openpyxl.load_workbook(file, read_only=True, data_only=True)
         yield f"{name} is an Excel workbook with the sheets {values.listing(book.sheetnames)}."
         for sheet in book.worksheets[:3]:
-            cells = sheet.iter_rows(min_row=1, max_row=40, max_col=60, values_only=True)
+            cells = sheet.iter_rows(min_row=1, max_row=tables.SAMPLE_ROWS, max_col=60, values_only=True)
             rows = [["" if cell is None else str(cell) for cell in row] for row in cells]
             if (header := tables.header_row(rows)) is not None:
                 columns = values.listing(filter(None, rows[header]), values.MAX_COLUMNS)
                 call = f"pd.read_excel({name!r}, sheet_name={sheet.title!r}{f', skiprows={header}' * bool(header)})"
                 yield f"Sheet {sheet.title!r} has the columns {columns} in row {header + 1}: read it with {call}."
+                body = [row for row in rows[header + 1 :] if any(row)]
+                yield from islice(tables.sheet_findings(f"sheet {sheet.title!r}", rows[header], body), 3)

@@ -109,12 +109,23 @@ def findings(name: str, layout: Layout, encoding: str) -> Iterator[str]:
     first = f", and its first row is {values.listing(rows[0], 8)}" if rows else ", and it has no rows"
     yield f"The columns of {name} are {values.listing(header, values.MAX_COLUMNS)}{first}."
     yield from remarks[:3]
-    if layout.header in rows:
+    yield from _odd_rows(name, layout.header, rows)
+    if odd := [row for row in rows if len(row) != len(header) and "index_col" not in options]:
+        yield f"Some rows of {name} have {len(odd[0])} fields, not {len(header)}: {values.listing(odd[0], 6)}."
+
+
+def sheet_findings(name: str, header: list[str], rows: list[list[str]]) -> Iterator[str]:
+    """A workbook has no number format to get wrong, but it may hold numbers as text."""
+    for title, column in zip(header, zip(*rows, strict=False), strict=False):
+        yield from _not_plain(title, [cell.strip() for cell in column if cell.strip() not in _READ_AS_MISSING], None)
+    yield from _odd_rows(name, header, rows)
+
+
+def _odd_rows(name: str, header: list[str], rows: list[list[str]]) -> Iterator[str]:
+    if header in rows:
         yield f"The header of {name} is repeated among its rows."
     if rows and any(_TOTAL.match(cell.strip()) for cell in rows[-1][:2]):
         yield f"The last row of {name} is a total, not data: {values.listing(rows[-1], 6)}."
-    if odd := [row for row in rows if len(row) != len(header) and "index_col" not in options]:
-        yield f"Some rows of {name} have {len(odd[0])} fields, not {len(header)}: {values.listing(odd[0], 6)}."
 
 
 def _numbers(
@@ -141,12 +152,16 @@ def _numbers(
             {"decimal": decimal} if decimal == "," else {}, **({"thousands": thousands} if thousands else {})
         )
     for title, column in zip(header, columns, strict=True):
-        others = [c for c in column if not (_PLAIN.fullmatch(c) or (styles and _STYLES[styles[0]].fullmatch(c)))]
-        decorated = [
-            cell
-            for cell in others
-            if _DECORATED.fullmatch(cell) and cell.count(".") < 2 and not re.fullmatch(r"\d+[A-Za-z]+\d*", cell)
-        ]
-        if others and (2 * len(others) < len(column) or len(decorated) == len(others)) and others != [title]:
-            examples = values.listing(dict.fromkeys(others), 3)
-            yield f"The column {title!r} holds numbers, but some are not plain numbers: {examples}."
+        yield from _not_plain(title, column, _STYLES[styles[0]] if styles else None)
+
+
+def _not_plain(title: str, column: list[str], style: re.Pattern[str] | None) -> Iterator[str]:
+    others = [c for c in column if not (c.isascii() and (_PLAIN.fullmatch(c) or (style and style.fullmatch(c))))]
+    decorated = [
+        cell
+        for cell in others
+        if _DECORATED.fullmatch(cell) and cell.count(".") < 2 and not re.fullmatch(r"\d+[A-Za-z]+\d*", cell)
+    ]
+    if others and (2 * len(others) < len(column) or len(decorated) == len(others)) and others != [title]:
+        examples = values.listing(dict.fromkeys(others), 3)
+        yield f"The column {title!r} holds numbers, but some are not plain numbers: {examples}."

@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import re
+import unicodedata
 from pathlib import Path
 from typing import Any
 
@@ -58,7 +59,7 @@ def _text(data: bytes, guesses: list[str]) -> tuple[list[list[Any]], int]:
 
 def _workbook(data: bytes, sheet: str | int, guesses: list[str]) -> tuple[list[list[Any]], int]:
     book = pd.read_excel(io.BytesIO(data), sheet_name=None, header=None, dtype=object, keep_default_na=False)
-    names = [name for name, cells in book.items() if cells.size] or list(book)
+    names = sorted(book, key=lambda name: min(book[name].shape) < 2)  # A cover sheet is no table.
     if sheet not in (*book, *range(len(names))):
         raise ValueError(f"There is no sheet {sheet!r}. There are {names}.")
     name = names[sheet] if isinstance(sheet, int) else sheet
@@ -78,6 +79,8 @@ def _frame(top: list[Any], rows: list[list[Any]], guesses: list[str]) -> pd.Data
     kept = [row for row in body if [" ".join(str(cell).split()) for cell in row] != header]
     if len(kept) < len(body):
         guesses.append("repeats of the header were left out")
+    if len(kept) > 1 and _is_units(kept[0], kept[1]):
+        guesses.append(f"the row of units, {[cell for cell in kept.pop(0) if cell != '']}, was left out")
     while len(kept) > 1 and _is_footer(kept[-1], kept[:-1]):
         guesses.append(f"the last row, {[cell for cell in kept.pop() if cell != ''][:3]}, is no data and was left out")
     for row in kept:
@@ -91,16 +94,22 @@ def _frame(top: list[Any], rows: list[list[Any]], guesses: list[str]) -> pd.Data
     return pd.DataFrame(columns, dtype=object)
 
 
+def _is_units(row: list[Any], below: list[Any]) -> bool:
+    """A few short words, each above a number, and nothing in the first column."""
+    pairs = [(str(cell), str(other)) for cell, other in zip(row, below, strict=False) if cell != ""]
+    return row[0] == "" and all(re.fullmatch(r"\D{1,10}", cell) and re.search(r"\d", other) for cell, other in pairs)
+
+
 def _is_footer(row: list[Any], others: list[list[Any]]) -> bool:
     cells = [cell for cell in row if cell != ""]
-    if re.fullmatch(r"((grand |sub)?totals?|sum(me)?|gesamt)\W*", str(cells[0]), re.IGNORECASE):
+    if cells == ["```"] or re.fullmatch(r"((grand |sub)?totals?|sum(me)?|gesamt)\W*", str(cells[0]), re.IGNORECASE):
         return True
     is_remark = len(cells) == 1 and row[0] != "" and " " in str(cells[0])
     return is_remark and all(sum(cell != "" for cell in other) > 1 for other in others[:20])
 
 
 def _number(cell: str, mark: str) -> float | None:
-    text = _UNIT.sub("", cell).replace("\u2212", "-").strip()
+    text = _UNIT.sub("", unicodedata.normalize("NFKC", cell)).replace("\u2212", "-").strip()
     text = re.sub(r"^\((.*)\)$|^(.*\d)-$", lambda match: f"-{match[1] or match[2]}", text).replace("- ", "-")
     text = text.strip()
     group = f"[{'.' if mark == ',' else ','}{_GROUPS}]"

@@ -35,3 +35,7 @@ def test_reads_a_workbook_below_its_title():
         book.active.append(row)
     book.save("table.xlsx")
     assert load_table("table.xlsx").to_dict("list") == {"item": ["bolt", "nut"], "count": [3, 1200.5]}
+
+
+def test_leaves_out_a_row_of_units():
+    assert load("part,weight\n,kg\nbolt,2\nnut,3\n")["weight"].tolist() == [2, 3]
