@@ -40,7 +40,7 @@ class Workspace:
     def state(self) -> tuple[Path, ...]:
         """The parts that sandboxed code must not be handed as a working folder."""
         folders = (self.skills, self.skill_inputs, self.packages, self.sessions, self.outputs, self.cache)
-        return (self.memory, *folders, self.checkpoints, self.recovered)
+        return (self.memory, *folders, self.checkpoints, self.recovered, self.evaluations)
 
     @property
     def files(self) -> Path:
@@ -77,6 +77,10 @@ class Workspace:
     @property
     def recovered(self) -> Path:
         return self.root / "recovered"
+
+    @property
+    def evaluations(self) -> Path:
+        return self.root / "evaluations"
 
     @property
     def cache(self) -> Path:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from ..errors import InputError
-from .options import COUNT, GROUPS, Option
+from .options import COUNT, GROUPS, OPTIONS, Option
 
 PROGRAM = "freeact-reflexion"
 _AGENT = ("model", "workspace", "sandbox", "turn")
@@ -54,6 +54,7 @@ def build_parser() -> tuple[argparse.ArgumentParser, list[str]]:
     run.add_argument("--batch", metavar="FILE", help="do many tasks: one a line, or JSONL or CSV with `task`")
     run.add_argument("--output", metavar="FILE", help="a batch's results (default: beside its file)")
     run.add_argument("--concurrency", metavar="N", type=_checked(COUNT), help="(default: 4, or 1 with --workdir)")
+    run.add_argument("--scheduler", metavar="ADDRESS", help="spread a batch over a Dask cluster")
     for command in (chat, run):
         resume = command.add_mutually_exclusive_group()
         resume.add_argument(
@@ -64,11 +65,13 @@ def build_parser() -> tuple[argparse.ArgumentParser, list[str]]:
     _skills(_family(top, "skills", "the skill library"))
     _lessons(_family(top, "lessons", "what has been learnt"))
     _sessions(_family(top, "sessions", "past sessions"))
+    _evaluation(_family(top, "eval", "measure a model and a strategy"))
     _command(
         top, "doctor", "doctor.main", "what works on this machine, and how to mend the rest", *_AGENT[:3], json=True
     )
     build = _command(_family(top, "image", "the sandbox image"), "build", "image.build", "build the sandbox image")
     build.add_argument("--ipybox-tag", metavar="IMAGE", help="its name")
+    build.add_argument("--language", metavar="NAME", default="python", help="add rust or javascript")
     build.add_argument("--base", metavar="IMAGE", help="an image with Python to build on")
     build.add_argument("--with", dest="packages", metavar="PACKAGE", action="append", default=[], help="add a package")
     build.add_argument("--wheels", metavar="DIR", help="install from this folder alone")
@@ -121,11 +124,34 @@ def _sessions(family: Any) -> None:
     named("redo", "take back an undo", json=True)
 
 
+def _evaluation(family: Any) -> None:
+    sandbox = "--sandbox --ipybox-tag"
+    shared = ("model", f"--workspace-path {sandbox} --network --step-timeout --max-steps --attempts")
+    run = _command(family, "run", "eval.run", "run a data set, or go on with a run", *shared, json=True)
+    run.add_argument("dataset", metavar="DATASET", help="such as humaneval or gsm8k, a hub name, or a file")
+    run.add_argument("--path", metavar="FILE", help="a local copy of the data set")
+    run.add_argument("--arms", metavar="A,B", help="of single, retry, reflexion and memory (default: the first three)")
+    run.add_argument("--sample", metavar="N", type=_checked(COUNT), help="only this many tasks, drawn by --seed")
+    run.add_argument("--seed", metavar="N", type=int, default=0, help="(default: 0)")
+    run.add_argument("--solver", metavar="NAME", help="code, no-code or package.module:function")
+    run.add_argument("--scorer", metavar="NAME", help="number, exact, words, latex, judge or package.module:function")
+    run.add_argument("--oracle", action="store_true", help="let the true answers decide on retries; it is labelled")
+    run.add_argument("--no-cache", action="store_true", help="neither read nor keep replies")
+    run.add_argument("--output", metavar="DIR", help="the run's folder (default: in the workspace)")
+    run.add_argument("--concurrency", metavar="N", type=_checked(COUNT), help="(default: 4, or 1 for a local model)")
+    run.add_argument("--scheduler", metavar="ADDRESS", help="spread the run over a Dask cluster")
+    report = _command(family, "report", "eval.report", "a run's table, plot and CSV", "--workspace-path", json=True)
+    report.add_argument("folder", metavar="DIR", nargs="?", help="(default: the workspace's latest run)")
+    validate = _command(family, "validate", "eval.validate", "regrade a Reflexion results log", sandbox, json=True)
+    validate.add_argument("file", metavar="FILE")
+
+
 def _family(top: Any, name: str, help: str) -> Any:
     return top.add_parser(name, help=help, description=help).add_subparsers(metavar="COMMAND", required=True)
 
 
 def _command(family: Any, name: str, handler: str, help: str, *groups: str, json: bool = False) -> Any:
+    """Each of `groups` is a group's title, or some flags."""
     command = family.add_parser(name, help=help, description=help, usage="%(prog)s [ARGUMENTS] [OPTIONS]")
     command.set_defaults(handler=handler, json=False, version=False)
     if json:
@@ -135,8 +161,8 @@ def _command(family: Any, name: str, handler: str, help: str, *groups: str, json
         "--trust-settings", action="store_true", help="load settings files that code could have written"
     )
     for title in groups:
-        group = command.add_argument_group(title)
-        for option in GROUPS[title]:
+        group = command.add_argument_group(title) if title in GROUPS else command
+        for option in GROUPS.get(title) or (o for o in OPTIONS.values() if f"--{o.name}" in title.split()):
             group.add_argument(f"--{option.name}", default=argparse.SUPPRESS, **_flag(option))
     return command
 

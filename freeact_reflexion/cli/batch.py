@@ -1,35 +1,30 @@
-"""`run --batch`: many tasks, a few at a time. Each result is on disk when its task ends, so a run resumes."""
+"""`run --batch`: many tasks, each with a sandbox and a session of its own."""
 
-import asyncio
-import contextlib
 import copy
 from argparse import Namespace
 from collections import Counter
-from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
-from filelock import FileLock, Timeout
 from rich.console import Console
 
-from .. import jsonlines, trust
+from .. import trust
 from ..errors import FreeactError, InputError
-from ..events import Emit, Event, Notice, Progress, Response, TurnFinished
+from ..events import Emit, Response, TurnFinished
 from ..jsonlines import Json
 from ..options import RunOptions
 from ..retry.verifiers import as_verifiers
+from ..runs import run_jobs
 from ..text import one_line
 from ..workspace import Workspace
 from . import launch
 from .batch_file import Job, read_jobs
 from .choosing import Models, choose_models
-from .render import Renderer
+from .render import Renderer, without_repeats
 from .results import EXIT_STATUS, as_json, print_json, print_table
 from .screen import Screen
 
-FORMAT = 1
 CONCURRENCY = 4
-# After this many faults in a row the cause is not in the tasks, and the rest would meet it too.
-GIVE_UP_AFTER = 5
 
 
 async def run_batch(arguments: Namespace) -> int:
@@ -38,45 +33,20 @@ async def run_batch(arguments: Namespace) -> int:
     source = Path(arguments.batch)
     jobs = read_jobs(source)
     output = trust.resolve(Path(arguments.output or source.with_name(f"{source.stem}.results.jsonl")))
-    renderer, told = Renderer(Screen(Console(stderr=True))), set[str]()
-
-    def show(event: Event) -> None:
-        if not isinstance(event, Notice) or event.text not in told:
-            renderer(event)
-        told.add(event.text if isinstance(event, Notice) else "")
-
+    renderer = Renderer(Screen(Console(stderr=True)))
+    show = without_repeats(renderer)
     models = choose_models(arguments, show)
     options = launch.turn_options(arguments, models)
-    with _results(output) as done, renderer.screen.in_use():
-        waiting = iter([job for job in jobs if done.get(job.key, {}).get("status", "error") == "error"])
-        faults = 0
-
-        def show_progress() -> None:
-            show(Progress("Tasks", sum(job.key in done for job in jobs), len(jobs)))
-
-        async def work() -> None:
-            nonlocal faults
-            while faults < GIVE_UP_AFTER and (job := next(waiting, None)):
-                result = {
-                    "key": job.key,
-                    "id": job.id,
-                    "task": job.task,
-                    **await _do(job, arguments, models, options, show),
-                }
-                jsonlines.append(output, result)
-                done[job.key] = result
-                faults = faults + 1 if result["status"] == "error" else 0
-                if faults:
-                    show(Notice(result["reason"]))
-                show_progress()
-
-        show_progress()
-        try:
-            async with asyncio.TaskGroup() as group:
-                for _ in range(arguments.concurrency or (1 if arguments.workdir else CONCURRENCY)):
-                    group.create_task(work())
-        except ExceptionGroup as errors:
-            raise errors.exceptions[0] from None
+    arguments.workspace_path = Workspace.at(arguments.workspace_path).root
+    arguments.workdir = arguments.workdir and Path(arguments.workdir).absolute()
+    if arguments.workdir and arguments.scheduler:
+        raise InputError("On a cluster each task has its own working folder. Hand over data with --mount.")
+    work = {
+        job.key: partial(_do, job, arguments, models, options, print if arguments.scheduler else show) for job in jobs
+    }
+    concurrency = arguments.concurrency or (1 if arguments.workdir else CONCURRENCY)
+    with renderer.screen.in_use():
+        done = await run_jobs(work, output, concurrency, arguments.scheduler, show)
     return _report(jobs, done, output, arguments.json, renderer.screen)
 
 
@@ -105,25 +75,4 @@ async def _do(job: Job, arguments: Namespace, models: Models, options: RunOption
                 response = event.response if isinstance(event, TurnFinished) else response
         except FreeactError as error:
             response = response if response.session else Response("", "error", str(error))
-    return {**as_json(response), "workdir": str(own.workdir)}
-
-
-@contextlib.contextmanager
-def _results(path: Path) -> Iterator[dict[str, Json]]:
-    lock = FileLock(path.with_name(f".{path.name}.lock"), blocking=False)
-    try:
-        lock.acquire()
-        if not (path.exists() and path.stat().st_size):
-            jsonlines.append(path, {"format": FORMAT})
-        records = list(jsonlines.read(path, FORMAT))
-        if not (records and all({"key", "status"} <= record.keys() for record in records[1:])):
-            raise InputError(f"{path} does not hold a batch's results. Name another file with --output.")
-        jsonlines.mend(path)
-    except Timeout:
-        raise InputError(f"Another batch is writing {path}.") from None
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}. Name another file with --output.") from error
-    try:
-        yield {record["key"]: record for record in records[1:]}
-    finally:
-        lock.release()
+    return {"id": job.id, "task": job.task, **as_json(response), "workdir": str(own.workdir)}

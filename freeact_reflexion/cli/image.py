@@ -6,6 +6,7 @@ from pathlib import Path
 from rich.console import Console
 
 from ..errors import SandboxError
+from ..programming.languages import language_named
 from ..sandbox import docker, image
 from .render import Renderer
 from .results import say
@@ -14,8 +15,9 @@ from .screen import Screen
 
 async def build(arguments: Namespace) -> None:
     wheels = Path(arguments.wheels) if arguments.wheels else None
-    tag, base = arguments.ipybox_tag or image.DEFAULT_TAG, arguments.base or image.DEFAULT_BASE
-    recipe = image.Recipe(tag, base, tuple(arguments.packages), wheels)
+    language = language_named(arguments.language)
+    tag, base = arguments.ipybox_tag or language.image, arguments.base or image.DEFAULT_BASE
+    recipe = image.Recipe(tag, base, tuple(arguments.packages), wheels, language.system_packages)
     try:
         engine, _ = await docker.connect()
         async with engine:

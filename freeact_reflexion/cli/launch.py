@@ -19,9 +19,9 @@ from ..models.calling import require_price
 from ..options import RunOptions, Task
 from ..retry.strategies import ResetStrategy, TestGate, load_strategy
 from ..retry.verifiers import Judge
+from ..rows import read_text
 from ..sandbox.spec import SandboxLimits
 from ..sessions.log import SessionLog, find_session
-from ..text import decoded
 from ..workspace import Workspace
 from .choosing import Models
 from .config import is_trusted
@@ -108,17 +108,6 @@ async def started(
         await asyncio.gather(preparing, return_exceptions=True)
 
 
-def read_text(path: Path, limit: int) -> str:
-    try:
-        with trust.resolve(path).open("rb") as file:
-            content = file.read(limit + 1)
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-    if len(content) > limit:
-        raise InputError(f"{path} is over {limit >> 20} MB.")
-    return decoded(content)
-
-
 def _strategy(a: Namespace, models: Models) -> ResetStrategy:
     if a.strategy == "tests":
         if not (a.check or a.lint):
@@ -126,15 +115,15 @@ def _strategy(a: Namespace, models: Models) -> ResetStrategy:
         return TestGate(a.lint, models.rotation)
     if a.lint or a.rotate_model:
         raise InputError("--lint and --rotate-model belong to --strategy tests.")
-    if ":" in a.strategy:
-        _import_from_here(a.strategy.partition(":")[0], a)
+    import_from_here(a.strategy, a)
     return load_strategy(a.strategy)
 
 
-def _import_from_here(module: str, arguments: Namespace) -> None:
-    """A strategy in the current folder runs on the host, so sandboxed code must not have written it."""
+def import_from_here(name: str, arguments: Namespace) -> None:
+    """A `module:name` in the current folder runs on the host, so sandboxed code must not have written it."""
+    module = name.partition(":")[0]
     top, here = module.partition(".")[0], Path.cwd()
-    if not importlib.machinery.PathFinder.find_spec(top, [str(here)]):
+    if ":" not in name or not importlib.machinery.PathFinder.find_spec(top, [str(here)]):
         return
     for path in filter(Path.is_file, [here / f"{top}.py", *(here / top).rglob("*.py")]):
         if not is_trusted(path, arguments):

@@ -68,7 +68,6 @@ GROUPS = {
         Option("max-tokens", "N", "the longest reply", COUNT),
         Option("context-window", "N", "the model's window in tokens, where it is not known", COUNT),
         Option("price", "IN,OUT", "US dollars for a million tokens, where they are not known", price),
-        Option("system-extension", "FILE", "text to add to the system prompt"),
     ],
     "workspace": [
         Option("workspace-path", "DIR", "where lessons, skills and sessions are kept", default="workspace"),
@@ -100,6 +99,7 @@ GROUPS = {
         Option("max-steps", "N", "actions in an attempt", COUNT, 30),
         Option("max-cost", "USD", "the most that a turn may cost", AMOUNT),
         Option("max-total-tokens", "N", "the most tokens that a turn may use", COUNT),
+        Option("system-extension", "FILE", "text to add to the system prompt"),
         Option("skill-modules", "MODULE", "show the model this module's source", many=True),
         Option("no-reflect", "", "write no critiques"),
         Option("no-memory", "", "read and write no lessons"),

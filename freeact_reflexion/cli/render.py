@@ -130,6 +130,19 @@ class Renderer:
             self.screen.busy(status)
 
 
+def without_repeats(show: e.Emit) -> e.Emit:
+    """For a run of many tasks, each of which would give the same notice."""
+    told: set[e.Notice] = set()
+
+    def show_once(event: e.Event) -> None:
+        if not isinstance(event, e.Notice) or event not in told:
+            show(event)
+        if isinstance(event, e.Notice):
+            told.add(event)
+
+    return show_once
+
+
 async def show_turn(turn: Turn, show: e.Emit) -> None:
     shown = 0
     try:

@@ -50,8 +50,8 @@ async def main(arguments: Namespace) -> int:
 async def _run(arguments: Namespace, show: Emit) -> None:
     if arguments.json and arguments.events:
         raise InputError("--json and --events both take standard output. Choose one.")
-    if arguments.output or arguments.concurrency:
-        raise InputError("--output and --concurrency belong to --batch.")
+    if arguments.output or arguments.concurrency or arguments.scheduler:
+        raise InputError("--output, --concurrency and --scheduler belong to --batch.")
     task = Task.of(_task(arguments), {}).text
     if launch.resume(arguments):
         show(Notice(launch.RESUMED))

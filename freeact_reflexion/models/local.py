@@ -14,6 +14,7 @@ import tempfile
 import threading
 import weakref
 from collections.abc import AsyncIterator
+from functools import cache
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -48,6 +49,7 @@ class LocalModel:
                 "folder. Or set ANTHROPIC_API_KEY, GEMINI_API_KEY or OPENAI_API_KEY."
             )
         self.info = ModelInfo(f"local/{model_id}", context_window=options.get("context_window"), price=Price(0, 0))
+        self.settings = {"temperature": options.get("temperature") or 0.0, "max_tokens": options.get("max_tokens")}
         self._model_id = model_id
         self._options = options
         self._worker: _Worker | None = None
@@ -64,8 +66,8 @@ class LocalModel:
             "job": "reply",
             "messages": [{"role": role, "content": text} for role, text in turns],
             "max_tokens": limit or MAX_TOKENS,
-            "temperature": self._options.get("temperature") or 0.0,
-            "stop_after_action": request.purpose == "action",
+            "temperature": self.settings["temperature"],
+            "stop_after_action": request.purpose in ("action", "skill", "tests"),
         }
         async with contextlib.aclosing(self._ask(order)) as answers:
             async for kind, value in answers:
@@ -75,6 +77,10 @@ class LocalModel:
                     yield Progress(*value)
                 else:
                     yield {"text": TextChunk, "thinking": ThinkingChunk, "notice": Notice}[kind](value)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A process that is sent this model with many jobs, as a Dask worker is, loads it once."""
+        return _one_copy, (self._model_id, tuple(self._options.items()))
 
     def close(self) -> None:
         """Free the model's memory. The next call loads it again."""
@@ -97,6 +103,11 @@ class LocalModel:
             worker.cancel(number)
 
 
+@cache
+def _one_copy(model_id: str, options: tuple[tuple[str, Any], ...]) -> LocalModel:
+    return LocalModel(model_id, **dict(options))
+
+
 class _Worker:
     """Served by threads, not by an event loop, so that one model can outlive many loops."""
 
@@ -117,8 +128,8 @@ class _Worker:
             stderr=self._log,
             start_new_session=True,  # Ctrl-C should stop the reply, not unload the model.
         )
-        cache = platformdirs.user_cache_path("freeact-reflexion") / "models"
-        self._outbox.put({"model": model_id, "cache": str(cache), "token": settings.lookup("HF_TOKEN")})
+        kept = platformdirs.user_cache_path("freeact-reflexion") / "models"
+        self._outbox.put({"model": model_id, "cache": str(kept), "token": settings.lookup("HF_TOKEN")})
         for job in (self._write, self._read):
             threading.Thread(target=job, daemon=True).start()
 

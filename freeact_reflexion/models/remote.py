@@ -87,6 +87,7 @@ class RemoteModel:
             name, model_id, provider, key, base_url or provider.base_url,
             options.get("temperature"), options.get("max_tokens"),
         )  # fmt: skip
+        self.settings = {key: options.get(key) for key in ("temperature", "max_tokens")}
         vision = options.get("vision")
         self.info = ModelInfo(
             name,

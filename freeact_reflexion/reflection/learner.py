@@ -84,12 +84,12 @@ class Learner:
         return "\n\n".join(filter(None, [findings_text(failure.findings), recalled, critique]))
 
     async def critique_attempt(self, attempt: int, steps: Sequence[Step], answer: str, verdict: Verdict) -> None:
-        ending = f"{_answered(answer)}This was not accepted. {verdict.evidence}"
+        ending = f"{_answered(answer, steps)}This was not accepted. {verdict.evidence}"
         await self._reflect(attempt, steps[-REVIEWED_STEPS:], ending)
 
     async def correct(self, attempt: int, steps: Sequence[Step], answer: str, why: str) -> None:
         """The user says that the turn went wrong. What they say is kept as taught."""
-        ending = f"{_answered(answer)}The user says that this is wrong. {why}"
+        ending = f"{_answered(answer, steps)}The user says that this is wrong. {why}"
         if why:
             lesson = await self._stored(
                 Memory.teach, shorten(why, MAX_TEXT), Episode(self._task, self._session, attempt)
@@ -168,5 +168,6 @@ class Learner:
             return None
 
 
-def _answered(answer: str) -> str:
-    return f"The answer given: {shorten(answer, 600)}\n" if answer else ""
+def _answered(answer: str, steps: Sequence[Step]) -> str:
+    """With no steps, the answer is all the work that there is to review."""
+    return f"The answer given: {shorten(answer, 600 if steps else 5000)}\n" if answer else ""

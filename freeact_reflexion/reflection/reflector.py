@@ -28,7 +28,7 @@ class Reflector:
         parts = [
             f"Task: {shorten(task, budget // 5)}",
             *(describe_step(step, budget // (2 * len(steps))) for step in steps),
-            shorten(ending, budget // 4),
+            shorten(ending, budget // 4 if steps else budget * 3 // 4),
             "What went wrong, and what should be done instead?",
         ]
         try:

@@ -1,6 +1,5 @@
 """`ResetStrategy`, and the stock strategies."""
 
-import importlib
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -9,7 +8,8 @@ from ..errors import InputError
 from ..events import Verdict
 from ..models.base import Model
 from ..notes import note
-from ..text import one_line, shorten, some_of
+from ..plugins import load_plugin
+from ..text import shorten, some_of
 from .attempt import Attempt
 from .failures import new_failures
 from .verifiers import Check, Judge, combined, verify_all
@@ -146,11 +146,7 @@ def load_strategy(given: str | ResetStrategy) -> ResetStrategy:
         raise InputError(f"There is no strategy {given!r}. Choose {', '.join(STOCK)} or package.module:Class.")
     if given in STOCK:
         return STOCK[given]()
-    module, _, name = given.partition(":")
-    try:
-        strategy = getattr(importlib.import_module(module), name)()
-    except Exception as error:
-        raise InputError(f"Cannot load the strategy {given}: {type(error).__name__}: {one_line(str(error))}") from error
+    strategy = load_plugin(given, "strategy")
     if not isinstance(strategy, ResetStrategy):
         raise InputError(f"{given} is not a subclass of ResetStrategy.")
     return strategy

@@ -10,6 +10,11 @@ RUN python3 -m venv /opt/sandbox \
       ${PIP_OPTIONS} --find-links /inputs --requirement /inputs/requirements.txt
 
 FROM ${BASE}
+ARG SYSTEM_PACKAGES=""
+RUN if [ -n "${SYSTEM_PACKAGES}" ] && ! dpkg --status ${SYSTEM_PACKAGES} >/dev/null 2>&1; then \
+      apt-get update && apt-get install --yes --no-install-recommends ${SYSTEM_PACKAGES} \
+      && rm -rf /var/lib/apt/lists/*; \
+    fi
 COPY --from=install /opt/sandbox /opt/sandbox
 ENV PATH=/opt/sandbox/bin:/usr/local/bin:/usr/bin:/bin LANG=C.UTF-8
 # Official Python images ship without bytecode, and each container would compile it anew.

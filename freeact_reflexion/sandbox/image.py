@@ -36,6 +36,7 @@ class Recipe:
     base: str = DEFAULT_BASE
     packages: tuple[str, ...] = ()
     wheels: Path | None = None
+    system_packages: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         for name in (self.tag, self.base):
@@ -70,6 +71,7 @@ async def build(engine: aiodocker.Docker, recipe: Recipe, emit: Emit) -> str:
     with tempfile.TemporaryFile() as context:
         await asyncio.to_thread(_write_context, context, recipe)
         arguments = {"BASE": recipe.base, "PIP_OPTIONS": "--no-index" if recipe.wheels else ""}
+        arguments["SYSTEM_PACKAGES"] = " ".join(recipe.system_packages)
         try:
             async for item in engine.images.build(
                 fileobj=context, encoding="identity", tag=recipe.tag, buildargs=arguments, forcerm=True, stream=True

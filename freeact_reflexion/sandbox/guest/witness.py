@@ -22,7 +22,7 @@ _watching = False
 def install(shell: Any) -> None:
     sys.addaudithook(_on_audit)
     vars(builtins)["__compared__"] = _keep
-    shell.ast_transformers.append(_RecordComparisons())
+    shell.ast_transformers.append(RecordComparisons())
 
 
 def begin() -> None:
@@ -69,7 +69,7 @@ def _keep(text: str, value: Any) -> Any:
     return value
 
 
-class _RecordComparisons(ast.NodeTransformer):
+class RecordComparisons(ast.NodeTransformer):
     """Turns `assert f(x) == y` into one that keeps both values, so `f` need not run again."""
 
     def visit_Assert(self, node: ast.Assert) -> ast.Assert:

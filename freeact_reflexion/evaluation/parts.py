@@ -1,0 +1,79 @@
+"""The parts of an evaluation. A solver is handed a problem, and never the case that holds its truth."""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ..events import Emit, Event
+from ..models.base import Model
+from ..sandbox.backends import SandboxKind
+
+
+@dataclass(frozen=True)
+class Problem:
+    id: str
+    question: str
+    details: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Case:
+    """`truth` is the right answer, or the hidden tests."""
+
+    problem: Problem
+    truth: Any
+
+
+@dataclass(frozen=True)
+class Solution:
+    """`answers` has what would have been handed in after each attempt, so the last one counts.
+
+    `self_passed` says whether that passed the solver's own tests or judge, if it had any.
+    """
+
+    answers: Sequence[str]
+    self_passed: bool | None = None
+    events: Sequence[Event] = ()
+
+
+@dataclass(frozen=True)
+class Score:
+    correct: bool
+    explanation: str = ""
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What a solver or a scorer works with. `strategy` is "retry" or "reflexion".
+
+    `workspace` is set where the arm's tasks share memory. `oracle` is set in oracle mode alone.
+    """
+
+    model: Model
+    reflector_model: Model | None = None
+    attempts: int = 3
+    strategy: str = "reflexion"
+    sandbox: SandboxKind = "auto"
+    ipybox_tag: str | None = None
+    network: bool = True
+    max_steps: int = 30
+    step_timeout: float = 120
+    workspace: Path | None = None
+    oracle: Callable[[str], Awaitable[bool]] | None = None
+    on_event: Emit | None = None
+
+
+Solver = Callable[[Problem, Setup], Awaitable[Solution]]
+Scorer = Callable[[Case, str, Setup], Awaitable[Score]]
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """`caveat` is printed with every score."""
+
+    name: str
+    cases: Sequence[Case]
+    solver: Solver
+    scorer: Scorer
+    caveat: str = ""

@@ -1,0 +1,135 @@
+"""The stock solvers. Outside oracle mode, a model judge or the agent's own tests decide on a retry."""
+
+import contextlib
+import re
+import shutil
+import tempfile
+from collections.abc import AsyncIterator, Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ..agent import CodeActAgent
+from ..environment import execution_environment
+from ..events import AttemptFinished, Event, Replied, Response, Verdict
+from ..models.prose import ProseModel
+from ..programming import InternalTestingEnv, ReflexionAgent, TestingEnv
+from ..programming.testing import Results
+from ..prompts import prompt
+from ..reflection.memory import Memory
+from ..retry.attempt import Attempt
+from ..retry.verifiers import Judge
+from .paragraphs import paragraph_tools
+from .parts import Problem, Setup, Solution
+
+
+@contextlib.asynccontextmanager
+async def fresh_agent(
+    setup: Setup, tools: Sequence[Callable[..., Any]] = (), network: bool = False, file: str = ""
+) -> AsyncIterator[CodeActAgent]:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        (workdir := Path(folder, "work")).mkdir()
+        if file:
+            shutil.copy(file, workdir)
+        async with execution_environment(
+            setup.ipybox_tag,
+            workspace_path=setup.workspace or Path(folder, "workspace"),
+            workdir=workdir,
+            sandbox=setup.sandbox,
+            network=(network and setup.network) or setup.sandbox == "none",
+            tools=tools,
+            on_event=setup.on_event,
+        ) as env:
+            shares = bool(setup.workspace)
+            yield CodeActAgent(
+                setup.model,
+                env.executor,
+                reflect=setup.strategy == "reflexion" and (shares or setup.attempts > 1),
+                reflector_model=setup.reflector_model,
+                memory=shares,
+                skills=shares,
+            )
+
+
+async def play(agent: CodeActAgent, task: str, setup: Setup, **options: Any) -> tuple[list[Event], Response]:
+    usual: dict[str, Any] = {key: getattr(setup, key) for key in ("attempts", "strategy", "max_steps", "step_timeout")}
+    turn = agent.run(task, **usual | options)
+    return [event async for event in turn.stream()], await turn.response()
+
+
+def final_answer(text: str) -> str:
+    return re.split(r"final answer\W*?:[*_]*", text, flags=re.IGNORECASE)[-1].strip()
+
+
+async def with_code(problem: Problem, setup: Setup) -> Solution:
+    """The agent, with the web or with paragraphs to search if the problem's details say so."""
+    details = problem.details
+    tools = paragraph_tools(details["paragraphs"]) if "paragraphs" in details else ()
+    async with fresh_agent(setup, tools, details.get("web", False), details.get("file", "")) as agent:
+        if not details.get("second_turn"):
+            return await _answer(agent, f"{problem.question}\n\n{prompt('final_answer')}", setup)
+        first = await _answer(agent, problem.question, setup)
+        second = await _answer(agent, prompt("final_answer"), replace(setup, attempts=1, oracle=None))
+        return replace(first, answers=[*first.answers[:-1], *second.answers], events=[*first.events, *second.events])
+
+
+async def without_code(problem: Problem, setup: Setup) -> Solution:
+    async with fresh_agent(replace(setup, model=ProseModel(setup.model, prompt("no_code")))) as agent:
+        return await _answer(agent, f"{problem.question}\n\n{prompt('final_answer')}", setup)
+
+
+async def _answer(agent: CodeActAgent, task: str, setup: Setup) -> Solution:
+    async def ask_oracle(attempt: Attempt) -> Verdict:
+        assert setup.oracle
+        right = await setup.oracle(final_answer(attempt.answer))
+        return Verdict("verified") if right else Verdict("failed", "The answer is wrong.")
+
+    check = None if setup.attempts == 1 else ask_oracle if setup.oracle else Judge()
+    events, response = await play(agent, task, setup, check=check)
+    said, standing, answers = "", (-1.0, ""), []
+    for event in events:
+        said = event.text if isinstance(event, Replied) else said
+        if isinstance(event, AttemptFinished):
+            rank = 2 * (event.verdict.outcome != "failed") + (event.verdict.score or 0)
+            standing = (rank, said) if rank >= standing[0] else standing
+            answers.append(final_answer(standing[1]))
+    approved = response.status != "failed" if response.verdict and response.verdict.by == "judge" else None
+    return Solution([*answers[:-1], final_answer(response.text)], approved, events)
+
+
+def testing_env(language: str, setup: Setup) -> TestingEnv:
+    return TestingEnv(language=language, sandbox=setup.sandbox, ipybox_tag=setup.ipybox_tag, on_event=setup.on_event)
+
+
+class _OracleTests(InternalTestingEnv):
+    """It says whether the hidden tests pass, and shows nothing of them."""
+
+    oracle: Any
+
+    async def step(self, program: str) -> Results:
+        return (await self.oracle(program),), ("",)
+
+
+async def programming(problem: Problem, setup: Setup) -> Solution:
+    """A single attempt has no use for tests, and so is not charged for writing any."""
+    signature, language = problem.details["signature"], problem.details["language"]
+    given = ["the hidden tests"] if setup.oracle else () if setup.attempts == 1 else problem.details.get("tests")
+    async with testing_env(language, setup) as env:
+        internal = (_OracleTests if setup.oracle else InternalTestingEnv)(
+            signature, problem.question, language, env, setup.model, given
+        )
+        if isinstance(internal, _OracleTests):
+            internal.oracle = setup.oracle
+        agent = ReflexionAgent(
+            signature,
+            problem.question,
+            internal,
+            setup.model,
+            reflect=setup.strategy == "reflexion",
+            reflector_model=setup.reflector_model,
+            memory=Memory(setup.workspace / "memory.db") if setup.workspace else None,
+        )
+        await agent.solve(setup.attempts)
+        tested = await internal.tests() and not setup.oracle
+    answers = [agent.best(count).program for count in range(1, len(agent.drafts) + 1)] or [""]
+    return Solution(answers, agent.passed if tested else None, [*internal.events, *agent.events])

@@ -1,0 +1,93 @@
+"""A function to be written: how it is shown, its examples, and the program that a reply amounts to."""
+
+import ast
+import re
+import textwrap
+from dataclasses import dataclass
+
+from ..errors import InputError
+from ..syntax import parse
+from .languages import Language
+
+_BLOCK = re.compile(r"^[ \t]*(`{3,})[^\n`]*\n(.*?)(?:^[ \t]*\1[ \t]*$|\Z)", re.DOTALL | re.MULTILINE)
+_ARROW = r"(?:==>|=>|==|->|➞|=|(?:should )?returns?)"
+
+
+@dataclass(frozen=True)
+class Function:
+    """`signature` ends in the function's header. Imports and helpers may come before that."""
+
+    signature: str
+    docstring: str
+    language: Language
+
+    def __post_init__(self) -> None:
+        if not self._headers(self.signature):
+            raise InputError(f"{self.signature[:80]!r} is no signature: it has no `{self.language.keyword} NAME(`.")
+
+    @classmethod
+    def of_prompt(cls, prompt: str, language: Language) -> "Function":
+        """Split source that ends where the function's body would begin."""
+        tree = parse(f"{prompt.rstrip()}\n    pass", magics=False) if language.name == "python" else None
+        if tree and isinstance(last := tree.body[-1], ast.FunctionDef):
+            said = (n for n in last.body if isinstance(n, ast.Expr) and isinstance(n.value, ast.Constant))
+            # As it is written: Python would turn the \n of an example into a line break.
+            text = next((ast.get_source_segment(prompt, node) or "" for node in said), "").strip("\"'")
+            first, _, rest = text.partition("\n")
+            signature = "\n".join(prompt.split("\n")[: last.body[0].lineno - 1])
+            return cls(signature.strip(), f"{first.strip()}\n{textwrap.dedent(rest)}".strip(), language)
+        comment = re.compile(r"^[ \t]*//+ ?(.*)\n", re.MULTILINE)
+        return cls(comment.sub("", prompt).strip(), "\n".join(comment.findall(prompt)), language)
+
+    @property
+    def name(self) -> str:
+        return self._headers(self.signature)[-1][1]
+
+    @property
+    def shown(self) -> str:
+        if self.language.name == "python":
+            return f"{self._bare}:\n" + textwrap.indent(f'"""{self.docstring}\n"""', "    ")
+        start = len(self._preamble)
+        return f"{self._preamble}{textwrap.indent(self.docstring, '/// ')}\n{self._bare[start:]}"
+
+    def stub(self, mark: str) -> str:
+        return self._bare + self.language.stub.format(mark=mark)
+
+    def examples(self) -> list[str]:
+        """Tests made of what the docstring itself shows."""
+        call = rf"{self.name}\(.*\)"
+        two_lines = rf">>> *({call}) *\n[ \t]*(?!>>>)(\S.*)"
+        one_line = rf"({call}) *(?:# *)?{_ARROW} *([^\n#]*[^\s#.,;])"
+        found = re.findall(f"{two_lines}|{one_line}", self.docstring)
+        return [self.language.equal.format(call=a or c, expected=(b or d).strip()) for a, b, c, d in found]
+
+    def program_in(self, reply: str) -> str:
+        blocks = [match[2] for match in _BLOCK.finditer(reply)] or [reply]
+        whole = (block for block in blocks if self.name in [header[1] for header in self._headers(block)])
+        if (code := next(whole, None)) is None:
+            body = textwrap.indent(textwrap.dedent(blocks[0]), "    ").rstrip()
+            return f"{self._bare}:\n{body}\n" if self.language.name == "python" else f"{self._bare} {{\n{body}\n}}\n"
+        code = textwrap.dedent(code)
+        preamble = "" if self._preamble.strip() in code else self._preamble
+        return preamble + (_without_trials(code) if self.language.name == "python" else code)
+
+    @property
+    def _bare(self) -> str:
+        return self.signature.rstrip(" \t\n:{")
+
+    @property
+    def _preamble(self) -> str:
+        return self.signature[: self._headers(self.signature)[-1].start()]
+
+    def _headers(self, code: str) -> list[re.Match[str]]:
+        return list(re.finditer(rf"^[ \t]*(?:pub )?{self.language.keyword} +(\w+) *[(<]", code, re.MULTILINE))
+
+
+def _without_trials(code: str) -> str:
+    """Models append calls and assertions of their own, and a wrong one would fail every test."""
+    lines, tree = code.split("\n"), parse(code, magics=False)
+    for node in reversed(tree.body if tree else []):
+        if not isinstance(node, ast.Assert | ast.Expr | ast.If):
+            break
+        del lines[node.lineno - 1 :]
+    return "\n".join(lines).rstrip() + "\n"
