@@ -83,6 +83,7 @@ class Request:
     messages: tuple[Message, ...]
     purpose: str = "action"
     tool: bool = False
+    attempt: int = 1
 
     @property
     def size(self) -> int:

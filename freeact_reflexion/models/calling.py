@@ -110,7 +110,9 @@ class Caller:
             return message if unchanged else replace(message, text=text, images=images)
 
         messages = tuple(map(fitted, request.messages))
-        return Request(self.mask(request.system), messages if tool else as_text(messages), request.purpose, tool)
+        return replace(
+            request, system=self.mask(request.system), messages=messages if tool else as_text(messages), tool=tool
+        )
 
     async def _call_once(self, request: Request) -> Reply:
         acting = request.purpose == "action"

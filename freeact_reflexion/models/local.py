@@ -32,6 +32,8 @@ MAX_TOKENS = 1024
 # Small models ramble, and on a CPU every token is waited for.
 MAX_CRITIQUE_TOKENS = 100
 
+# By default a first attempt is greedy. A later one would then only repeat it.
+RETRY_TEMPERATURE = 0.7
 _ERRORS = {"input": InputError, "overflow": ContextOverflowError, "engine": ModelError}
 
 
@@ -49,7 +51,7 @@ class LocalModel:
                 "folder. Or set ANTHROPIC_API_KEY, GEMINI_API_KEY or OPENAI_API_KEY."
             )
         self.info = ModelInfo(f"local/{model_id}", context_window=options.get("context_window"), price=Price(0, 0))
-        self.settings = {"temperature": options.get("temperature") or 0.0, "max_tokens": options.get("max_tokens")}
+        self.settings = {key: options.get(key) for key in ("temperature", "max_tokens")}
         self._model_id = model_id
         self._options = options
         self._worker: _Worker | None = None
@@ -61,12 +63,13 @@ class LocalModel:
 
     async def stream(self, request: Request) -> AsyncIterator[Event | Completion]:
         limit = MAX_CRITIQUE_TOKENS if request.purpose == "critique" else self._options.get("max_tokens")
+        temperature = self._options.get("temperature")
         turns = [("system", request.system), *((m.role, m.text) for m in request.messages)]
         order = {
             "job": "reply",
             "messages": [{"role": role, "content": text} for role, text in turns],
             "max_tokens": limit or MAX_TOKENS,
-            "temperature": self.settings["temperature"],
+            "temperature": RETRY_TEMPERATURE * (request.attempt > 1) if temperature is None else temperature,
             "stop_after_action": request.purpose in ("action", "skill", "tests"),
         }
         async with contextlib.aclosing(self._ask(order)) as answers:

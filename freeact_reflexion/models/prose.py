@@ -17,5 +17,6 @@ class ProseModel:
         self._system = system
 
     def stream(self, request: Request) -> AsyncIterator[Event | Completion]:
-        acting = request.purpose == "action"
-        return self._model.stream(Request(self._system, as_text(request.messages)) if acting else request)
+        if request.purpose == "action":
+            request = replace(request, system=self._system, messages=as_text(request.messages), tool=False)
+        return self._model.stream(request)

@@ -18,6 +18,7 @@ class History:
 class Conversation:
     def __init__(self) -> None:
         self.system = ""
+        self.attempt = 1
         self.on_change: Callable[[History, History], None] = lambda old, new: None
         self._history = History()
         # Learnt from the provider's counts and refusals, and so kept across rewinds.
@@ -34,7 +35,7 @@ class Conversation:
         self.on_change(old, new)
 
     def request(self) -> Request:
-        return Request(self.system, self.history.messages)
+        return Request(self.system, self.history.messages, attempt=self.attempt)
 
     def begin(self, brief: str, examples: tuple[Message, ...] = (), images: tuple[Image, ...] = ()) -> None:
         """Set a task, with the notes that go with it."""

@@ -38,6 +38,7 @@ class StepLoop:
     emit: Emit
 
     async def run(self, attempt: int) -> Ending:
+        self.conversation.attempt = attempt
         steps: list[Step] = []
         proposed = unusable = 0
         while True:

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
-from support import SHARED_DATA, need
+from support import shared_data
 
 from freeact_reflexion.events import TextChunk, ThinkingChunk
 from freeact_reflexion.models.parsing import ReplyParser
@@ -65,8 +65,7 @@ def test_code_that_is_only_shown_stays_prose(tag):
 
 
 def test_real_replies_are_read_as_a_markdown_parser_reads_them():
-    path = SHARED_DATA / "fenced-replies.jsonl"
-    need(not path.exists() and f"{path} is absent")
+    path = shared_data("fenced-replies.jsonl")
     replies = [json.loads(line)["output"].partition("EXECUTE CODE!")[0] for line in path.read_text().splitlines()]
     ours = [parse(reply)[0].code for reply in replies]
     for reply, found in zip(replies, ours, strict=True):

@@ -25,7 +25,7 @@ async def test_plain_retry_says_nothing(agent):
     worker = agent("wrong", "42")
     await worker.run("Answer.", check="grep 42", strategy="retry").response()
     assert [request.purpose for request in worker.model.requests] == ["action"] * 2
-    assert worker.model.requests[0] == worker.model.requests[1]
+    assert asked(worker.model)[0] == asked(worker.model)[1]
 
 
 async def test_when_all_fail_the_least_bad_is_left_in_place(agent, files):

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from freeact_reflexion import SandboxError
+from freeact_reflexion.programming.languages import language_named
 from freeact_reflexion.sandbox import docker, image
 
 ROOT = Path(__file__).parents[2]
@@ -25,15 +26,21 @@ def need(why_not):
         (pytest.fail if NOTHING_MAY_SKIP else pytest.skip)(why_not)
 
 
+def shared_data(name):
+    need(not (SHARED_DATA / name).exists() and f"{SHARED_DATA / name} is absent")
+    return SHARED_DATA / name
+
+
 @cache
-def why_no_docker():
+def why_no_docker(language="python"):
     async def look():
         try:
             engine, _ = await docker.connect()
         except SandboxError as error:
             return str(error)
         async with engine:
-            return None if await image.find(engine, image.DEFAULT_TAG) else "run `freeact-reflexion image build`"
+            found = await image.find(engine, language_named(language).image)
+        return None if found else f"run `freeact-reflexion image build --language {language}`"
 
     with ThreadPoolExecutor() as pool:
         return pool.submit(asyncio.run, look()).result()

@@ -17,6 +17,7 @@ def run(program: str, test: str, proof: str) -> None:
     module = sys.modules["solution"] = types.ModuleType("solution")
     scope = vars(module)
     scope.update({name: getattr(typing, name) for name in typing.__all__})
+    scope["input"] = _no_input
     statements: list[ast.AST] = []
     try:
         exec(compile(program, "program", "exec", dont_inherit=True), scope)
@@ -29,6 +30,10 @@ def run(program: str, test: str, proof: str) -> None:
         write(1, f"\n{_why(error, statements, {'program': program, 'test': test})}".encode(errors="replace"))
     else:
         write(1, proof.encode())
+
+
+def _no_input(prompt: str = "") -> str:
+    raise EOFError("nobody can type input here")
 
 
 def _why(error: BaseException, statements: list[ast.AST], sources: dict[str, str]) -> str:

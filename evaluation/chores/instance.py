@@ -1,0 +1,113 @@
+"""Plays one instance, in a process of its own. Its model is the parent's, which stays loaded."""
+
+import asyncio
+import re
+from collections.abc import AsyncIterator
+from dataclasses import dataclass, field, replace
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
+
+from freeact_reflexion import Attempt, CodeActAgent, Memory, ModelInfo, Request, Verdict, events, execution_environment
+
+ATTEMPTS = 3
+MAX_STEPS = 4
+STEP_SECONDS = 20
+
+# What each arm changes in the agent as it comes.
+ARMS: dict[str, dict[str, bool]] = {
+    "no-memory": {"reflect": False, "memory": False, "skills": False},
+    "alone": {},
+    "taught": {},
+    "smolagents": {},
+    "no-evidence": {},
+    "no-lessons": {"memory": False},
+    "no-skills": {"skills": False},
+}
+
+
+@dataclass(frozen=True)
+class Order:
+    """`correction` is set for the first instance of a family in the taught arm."""
+
+    arm: str
+    task: str
+    answer: float
+    correction: str
+    workspace: Path
+    workdir: Path
+    info: ModelInfo
+
+    def is_right(self, said: str) -> bool:
+        """The answer is among the few numbers that it gives, to the cent."""
+        numbers = re.findall(r"(?<![\w.])\d+(?:,\d{3})*(?:\.\d+)?", said)
+        return len(set(numbers)) <= 6 and any(abs(float(n.replace(",", "")) - self.answer) < 0.011 for n in numbers)
+
+
+@dataclass
+class Outcome:
+    """`failures` has the type of each exception, and "wrong answer" for each attempt that failed."""
+
+    attempts: list[bool] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)
+    transcript: list[str] = field(default_factory=list)
+
+    def end_attempt(self, right: bool) -> None:
+        self.attempts.append(right)
+        self.failures += ["wrong answer"] * (not right)
+
+
+class ParentsModel:
+    def __init__(self, line: Connection, order: Order) -> None:
+        self.info, self._line, self._blind = order.info, line, order.arm == "no-evidence"
+
+    def ask(self, request: Request) -> list[Any]:
+        if self._blind:
+            cut = (replace(m, text=re.sub(r"Findings:(\n- .*)+", "", m.text)) for m in request.messages)
+            request = replace(request, messages=tuple(cut))
+        self._line.send(request)
+        if isinstance(items := self._line.recv(), Exception):
+            raise items
+        return list(items)
+
+    async def stream(self, request: Request) -> AsyncIterator[Any]:
+        for item in await asyncio.to_thread(self.ask, request):
+            yield item
+
+
+async def play(order: Order, model: ParentsModel) -> Outcome:
+    outcome = Outcome()
+
+    def check(attempt: Attempt) -> Verdict:
+        return Verdict("verified") if order.is_right(attempt.answer) else Verdict("failed", "The answer is wrong.")
+
+    async def turn(attempts: int) -> None:
+        strategy = "retry" if order.arm == "no-memory" else "reflexion"
+        limits: dict[str, Any] = {"attempts": attempts, "max_steps": MAX_STEPS, "step_timeout": STEP_SECONDS}
+        async for event in agent.run(order.task, check=check, strategy=strategy, **limits).stream():
+            if isinstance(event, events.AttemptFinished):
+                outcome.end_attempt(event.verdict.outcome == "verified")
+            elif isinstance(event, events.ActionFinished) and (failure := event.step.result.failure):
+                outcome.failures.append(failure.summary.partition(":")[0])
+            elif isinstance(event, events.Notice | events.SkillSaved | events.LessonConfirmed):
+                outcome.transcript.append(str(event))
+
+    places: dict[str, Any] = {"workspace_path": order.workspace, "workdir": order.workdir}
+    async with execution_environment(**places, network=False) as env:
+        if order.arm == "smolagents":
+            import rival
+
+            return await rival.play(order, model, env.executor)
+        agent = CodeActAgent(model, env.executor, **ARMS[order.arm])
+        await turn(1 if order.correction else ATTEMPTS)
+        if order.correction and outcome.attempts[0]:
+            Memory(order.workspace / "memory.db").teach(order.correction)
+        elif order.correction:  # What /bad and /retry do in the chat.
+            await agent.correct(order.correction)
+            await agent.undo()
+            await turn(ATTEMPTS - 1)
+    return outcome
+
+
+def main(order: Order, line: Connection) -> None:
+    line.send(asyncio.run(play(order, ParentsModel(line, order))))
