@@ -1,0 +1,102 @@
+"""The examples, and the Python in the manual."""
+
+import ast
+import json
+import re
+import socket
+import subprocess
+import sys
+import urllib.request
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from support import ROOT, code
+from support.provider import KEY, Say
+
+from freeact_reflexion.cli.arguments import build_parser
+
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("evaluation/*.md")])
+BLOCKS = [(page.name, block) for page in PAGES for block in re.findall(r"(?s)```python\n(.*?)```", page.read_text())]
+
+
+@pytest.fixture(autouse=True)
+def default_model(provider, monkeypatch, kind):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    monkeypatch.setenv("OPENAI_BASE_URL", provider.url)
+
+
+def example(name, *words, stdin=""):
+    return subprocess.check_output([sys.executable, ROOT / "examples" / name, *words], input=stdin, text=True)
+
+
+def last_output(body):
+    return body["messages"][-1]["content"]
+
+
+@pytest.mark.parametrize(
+    ("name", "actions", "printed"),
+    [
+        ("quickstart.py", ["import pandas; print(pandas.read_csv('sales.csv').revenue.sum())"], "20623"),
+        ("host_tools.py", ["stock_level('desk') + stock_level('chair')"], "42"),
+        ("reset_strategy.py", ["add_to_basket('coffee')", "add_to_basket('tea')"], "verified ['tea']"),
+        ("custom_model.py", [], "42"),
+    ],
+)
+def test_an_example_runs(provider, name, actions, printed):
+    left = iter(actions)
+    provider.play(lambda body: last_output(body) if last_output(body).startswith("Output") else code(next(left)))
+    assert example(name).strip().endswith(printed)
+
+
+def test_the_chat_example(provider, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", provider.url)
+    provider.play(Say(code="6 * 7"), "Done.")
+    assert "42" in example("chat.py", stdin="Go.\n") and "def rgb_to_hsv" in provider.actions[0]["system"]
+
+
+def test_the_programming_example(provider, here):
+    row = {"task_id": "t", "prompt": 'def f():\n    "One."\n', "entry_point": "f", "test": "def check(f): assert f()"}
+    (here / "tasks.jsonl").write_text(json.dumps(row))
+    provider.critique = code("def f(): return 1\nassert f() == 1")
+    assert example("programming_agent.py", "tasks.jsonl").endswith("t is solved\n")
+
+
+def test_the_web_server_keeps_users_apart(provider, here):
+    provider.play(lambda body: "Done." if len(body["messages"]) > 2 else code(f"open({last_output(body)!r}, 'w')"))
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+
+    def ask(user):
+        with urllib.request.urlopen(f"http://127.0.0.1:{port}/{user}", user.encode()) as reply:
+            return json.loads(reply.readlines()[-1])["response"]["files_changed"]
+
+    command = [sys.executable, "-u", ROOT / "examples/web_server.py", str(port)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as server, ThreadPoolExecutor() as pool:
+        try:
+            server.stdout.readline()
+            assert list(pool.map(ask, ["ann", "bob"])) == [["ann"], ["bob"]]
+        finally:
+            server.terminate()
+    assert [path.name for path in (here / "workspace/ann/files").iterdir()] == ["ann"]
+
+
+@pytest.mark.parametrize(("page", "block"), BLOCKS, ids=[page for page, _ in BLOCKS])
+async def test_python_in_the_manual_runs(provider, page, block):
+    provider.play(lambda body: "42" if len(body["messages"]) % 4 == 0 else code("6 * 7"))
+    running = eval(compile(block, page, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT), scope := {})
+    if running:
+        await running
+    assert len(scope) > 1
+
+
+def test_links_lead_somewhere_and_every_flag_is_in_the_manual():
+    for page in PAGES:
+        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
+            assert (page.parent / target).exists(), f"{page.name}: {target}"
+    parsers, flags = [build_parser()[0]], set()
+    for parser in parsers:
+        for action in parser._actions:
+            flags.update(action.option_strings)
+            parsers += action.choices.values() if isinstance(action.choices, dict) else ()
+    assert flags - set(re.findall(r"--[\w-]+", "".join(page.read_text() for page in PAGES))) == {"-h"}
