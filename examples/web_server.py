@@ -25,7 +25,9 @@ async def ask(request: web.Request) -> web.StreamResponse:
         await stream.write(json.dumps({"type": kind, **fields}, default=str).encode() + b"\n")
 
     try:
-        async with execution_environment(workspace_path=f"workspace/{request.match_info['user']}", network=False) as env:
+        async with execution_environment(
+            workspace_path=f"workspace/{request.match_info['user']}", network=False
+        ) as env:
             async for event in CodeActAgent(model, env.executor).run(task).stream():
                 await send(type(event).__name__, dataclasses.asdict(event))
     except FreeactError as error:

@@ -1,7 +1,8 @@
 """Marks text from memory or from the library, so that a model takes it as information.
 
 Such text derives from untrusted output. It goes into user messages, and never into the system
-prompt, which also leaves the cached prefix alone.
+prompt, which also leaves the cached prefix alone. A note is one paragraph. It has no tags, since
+small models echo those.
 """
 
 import re
@@ -9,17 +10,20 @@ import re
 from .text import shorten
 
 MAX_NOTE = 1_400
-
-_NOTE = re.compile(rf"\n{{0,2}}(<note>(?:(?!<note>).){{0,{MAX_NOTE}}}?</note>)", re.DOTALL)
-_TAG = re.compile(r"<(?=/?note>)", re.IGNORECASE)
+_NOTE = re.compile(rf"(?:\A|\n\n)(Note \([^()\n]+\): (?:[^\n]|\n(?!\n)){{0,{MAX_NOTE}}})")
 
 
 def note(label: str, text: str) -> str:
-    return f"<note>{shorten(label + ': ' + _TAG.sub('&lt;', text), MAX_NOTE)}</note>"
+    lines = filter(str.strip, text.splitlines())
+    return shorten(f"Note ({label}): " + "\n".join(lines), MAX_NOTE)
+
+
+def paragraphs(*parts: str | None) -> str:
+    return "\n\n".join(filter(None, parts))
 
 
 def notes_in(text: str) -> tuple[str, list[str]]:
     """Split a message into its other text and its notes, which shrinking has to spare."""
-    if "<note>" not in text:
+    if "Note (" not in text:
         return text, []
     return _NOTE.sub("", text), _NOTE.findall(text)[-6:]

@@ -24,6 +24,7 @@ from .models import prices
 from .models.base import Model
 from .models.calling import Budget, BudgetExceededError, Caller, require_price
 from .models.images import load_images
+from .notes import paragraphs
 from .options import Task
 from .reflection.learner import Learner
 from .reflection.memory import Memory
@@ -136,8 +137,8 @@ class Player:
             conversation.system = system_prompt(model.info, crew.executor, task.skill_sources, crew.system_extension)
 
         def brief(message: str) -> None:
-            parts = [task.text, task.answers.instruction, skills.notes, lessons, message]
-            conversation.begin("\n\n".join(filter(None, parts)), skills.examples, images)
+            text = paragraphs(skills.notes, lessons, message, task.text, task.answers.instruction)
+            conversation.begin(text, skills.examples, images)
 
         brief_model(self._actor.model)
         learner = self._learner_of(turn)

@@ -27,6 +27,7 @@ async def play(model: Model, scratch: Path, arm: str, key: str, make: Maker, cor
     workdir.mkdir(parents=True)
     order = instance.Order(arm, *make(workdir), correction, scratch / arm, workdir, model.info)
     cached, tokens, log = CachedModel(model, scratch.parent / "replies", key), 0, []
+    transcript = scratch / f"{arm}-{key.replace('/', '-')}.txt"
     line, theirs = multiprocessing.Pipe()
     process = multiprocessing.get_context("spawn").Process(target=instance.main, args=(order, theirs), daemon=True)
     process.start()
@@ -44,8 +45,9 @@ async def play(model: Model, scratch: Path, arm: str, key: str, make: Maker, cor
         reply = "".join(item.text for item in items if isinstance(item, events.TextChunk))
         log.append("".join(f"\n[{m.role}] {m.text}" for m in opening) + f"\n[{message.purpose}] {reply}")
         line.send(items)
+        transcript.write_text("\n".join(log), "utf-8")
     process.join()
-    (scratch / f"{arm}-{key.replace('/', '-')}.txt").write_text("\n".join([*log, *message.transcript]), "utf-8")
+    transcript.write_text("\n".join([*log, *message.transcript]), "utf-8")
     status = "solved" if any(message.attempts) else "wrong"
     print(arm, key, status, message.attempts, message.failures, tokens, flush=True)
     return {"status": status, "attempts": message.attempts, "failures": message.failures, "tokens": tokens}

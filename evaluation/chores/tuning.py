@@ -28,7 +28,7 @@ def european_csv(it: Instance) -> tuple[str, float]:
 )
 def log_levels(it: Instance) -> tuple[str, float]:
     path = it.file(".log", "app", "service")
-    levels = it.choices(["INFO", "WARN", "ERROR"], k=it.randrange(150, 250))
+    levels = it.choices(["INFO", "WARN", "ERROR"], k=it.randrange(30, 50))
     said = ["request done", "recovered from ERROR state", "cache miss", "retry after ERROR 42"]
     path.write_text("".join(f"2026-03-04 10:{n % 60:02}:07 {x} {it.choice(said)}\n" for n, x in enumerate(levels)))
     return path.name, levels.count("ERROR")

@@ -70,6 +70,7 @@ class LocalModel:
             "messages": [{"role": role, "content": text} for role, text in turns],
             "max_tokens": limit or MAX_TOKENS,
             "temperature": RETRY_TEMPERATURE * (request.attempt > 1) if temperature is None else temperature,
+            "stop_at": ["```"] if request.purpose == "critique" else None,
             "stop_after_action": request.purpose in ("action", "skill", "tests"),
         }
         async with contextlib.aclosing(self._ask(order)) as answers:

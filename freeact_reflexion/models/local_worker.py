@@ -77,7 +77,7 @@ class Engine:
         parser, said, written = ReplyParser(), "", 0
         for stop_at in (stops, None):
             text = ""
-            for chunk in self._generate(order, stop_at):
+            for chunk in self._generate(order, stop_at or order["stop_at"]):
                 choice, written = chunk.choices[0], written + 1
                 if choice.delta.reasoning_content:
                     self._thinks = False  # The engine takes the thinking out for us.

@@ -8,7 +8,7 @@ from ..errors import InputError
 from ..events import AttemptStarted, Event, Reflected, Verdict
 from ..models.base import Model
 from ..models.prose import ProseModel
-from ..notes import note
+from ..notes import note, paragraphs
 from ..prompts import prompt
 from ..reflection.memory import Memory
 from ..retry.attempt import Attempt
@@ -91,7 +91,7 @@ class ReflexionAgent:
             )
             task = f"Implement this function.\n{fenced(self.function.shown, self.function.language.name)}"
             strategy = _Testing(self, attempts + more_may_follow)
-            turn, critique = agent.run(f"{task}\n\n{self._briefing()}", attempts=attempts, strategy=strategy), ""
+            turn, critique = agent.run(paragraphs(self._briefing(), task), attempts=attempts, strategy=strategy), ""
             async with env.turns:
                 async for event in turn.stream():
                     self.events.append(event)
@@ -124,9 +124,11 @@ class ReflexionAgent:
         if not (self._reflect and self.drafts):
             return ""
         last = self.drafts[-1]
-        notes = [note("Test results", self._feedback(last)), self._critique and note("Critique", self._critique)]
-        attempt = fenced(last.program, self.function.language.name)
-        return "\n".join(filter(None, ["This attempt was wrong:", attempt, *notes, "Write a corrected function."]))
+        return paragraphs(
+            f"This attempt was wrong:\n{fenced(last.program, self.function.language.name)}",
+            note("test results", self._feedback(last)),
+            self._critique and note("critique", self._critique),
+        )
 
     def _rewards(self, draft: Draft) -> list[bool]:
         return [reward for test, reward in zip(draft.tests, draft.rewards, strict=True) if test != self.disputed]

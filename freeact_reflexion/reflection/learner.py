@@ -7,7 +7,8 @@ from typing import Any, TypeVar
 
 from ..errors import InputError
 from ..events import Emit, Failure, Lesson, LessonConfirmed, LessonsRecalled, Notice, Reflected, Step, Verdict
-from ..notes import note
+from ..notes import note, paragraphs
+from ..prompts import prompt
 from ..text import shorten
 from .errors import signature
 from .memory import MAX_TEXT, Episode, Memory
@@ -81,10 +82,11 @@ class Learner:
             known = any(lesson.status != "candidate" and lesson.id not in self._so_far.shown for lesson in same)
             recalled = await self._show([*same, *alike][:2], failed=step)
         critique = "" if known else await self._critique_action(step, failure, error)
-        return "\n\n".join(filter(None, [findings_text(failure.findings), recalled, critique]))
+        # The findings are surer than any critique, and a model heeds most what it read last.
+        return paragraphs(critique, recalled, findings_text(failure.findings), prompt("after_failure"))
 
-    async def critique_attempt(self, attempt: int, steps: Sequence[Step], answer: str, verdict: Verdict) -> None:
-        ending = f"{_answered(answer, steps)}This was not accepted. {verdict.evidence}"
+    async def critique_attempt(self, attempt: int, steps: Sequence[Step], answer: str, evidence: str) -> None:
+        ending = f"{_answered(answer, steps)}This was not accepted. {evidence}"
         await self._reflect(attempt, steps[-REVIEWED_STEPS:], ending)
 
     async def correct(self, attempt: int, steps: Sequence[Step], answer: str, why: str) -> None:
@@ -128,7 +130,7 @@ class Learner:
             return ""
         self._so_far.errors_critiqued.add(error)
         critique = await self._reflect(step.attempt, [step], failed=step)
-        return note("Critique", critique) if critique else ""
+        return note("critique", critique) if critique else ""
 
     async def _reflect(
         self, attempt: int, steps: Sequence[Step], ending: str = "", failed: Step | None = None
@@ -153,7 +155,7 @@ class Learner:
             shown.failed = shown.failed or failed
         if chosen:
             self._emit(LessonsRecalled(tuple(chosen)))
-        return "\n".join([lesson_note(await self._for_this_task(lesson)) for lesson in chosen])
+        return paragraphs(*[lesson_note(await self._for_this_task(lesson)) for lesson in chosen])
 
     async def _for_this_task(self, lesson: Lesson) -> Lesson:
         records = await self._stored(Memory.records, lesson.id) or []

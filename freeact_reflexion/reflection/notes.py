@@ -11,7 +11,7 @@ from ..text import fenced
 # About 600 tokens: all that one recall may add to a request.
 RECALL_CHARACTERS = 2_000
 
-_LABELS = {"taught": "The user taught you", "confirmed": "Lesson from earlier work"}
+_LABELS = {"taught": "the user taught you", "confirmed": "lesson from earlier work"}
 _FILE = re.compile(r"(?<![\w./-])[\w./-]*\w\.[A-Za-z][A-Za-z0-9]{1,6}(?![\w(]|\.\w)")
 
 
@@ -35,12 +35,15 @@ def _files(text: str) -> list[str]:
 
 def lesson_note(lesson: Lesson) -> str:
     fix = f"\nThis code worked:\n{fenced(lesson.fix, '')}\n" if lesson.fix else ""
-    return note(_LABELS.get(lesson.status, "Untested idea from earlier work"), lesson.text + fix)
+    return note(_LABELS.get(lesson.status, "untested idea from earlier work"), lesson.text + fix)
 
 
 def within_budget(lessons: Iterable[Lesson]) -> list[Lesson]:
-    chosen, room = [], RECALL_CHARACTERS
+    """Untested ideas are often wrong, so one at most is shown, and none that ranks below a proven lesson."""
+    chosen, room = list[Lesson](), RECALL_CHARACTERS
     for lesson in lessons:
+        if lesson.status == "candidate" and any(other.status != "taught" for other in chosen):
+            continue
         if (size := len(lesson_note(lesson))) <= room:
             chosen.append(lesson)
             room -= size

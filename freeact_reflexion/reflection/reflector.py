@@ -29,7 +29,7 @@ class Reflector:
             f"Task: {shorten(task, budget // 5)}",
             *(describe_step(step, budget // (2 * len(steps))) for step in steps),
             shorten(ending, budget // 4 if steps else budget * 3 // 4),
-            "What went wrong, and what should be done instead?",
+            "In two short sentences: what went wrong, and what should be done instead?",
         ]
         try:
             text = await self._caller.ask("critique", prompt("critique"), "\n\n".join(filter(None, parts)))
@@ -55,4 +55,4 @@ def _whole_sentences(text: str) -> str:
     if len(text) <= MAX_CRITIQUE and re.search(r"[.!?。]\W?$", text):
         return text
     ends = [match.end() for match in re.finditer(r"[.!?](?= )|。", text[:MAX_CRITIQUE])]
-    return text[: ends[-1]] if len(ends) > 1 else text[:MAX_CRITIQUE]
+    return text[: ends[-1]] if len(ends) > (not text.endswith(":")) else text[:MAX_CRITIQUE]

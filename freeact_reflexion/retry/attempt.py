@@ -30,7 +30,10 @@ class Stage:
 
 @dataclass(frozen=True)
 class Attempt:
-    """`state` is what the strategy's `initialize_state` returned. `verdict` is set once it is verified."""
+    """`state` is what the strategy's `initialize_state` returned. `verdict` is set once it is verified.
+
+    `findings` describe the files that a failed attempt read, if the strategy reflects.
+    """
 
     task: str
     _stage: Stage = field(repr=False)
@@ -40,6 +43,7 @@ class Attempt:
     steps: tuple[Step, ...] = ()
     verdict: Verdict | None = None
     state: Any = None
+    findings: tuple[str, ...] = ()
 
     @property
     def executor(self) -> Executor:

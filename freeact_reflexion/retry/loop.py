@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from ..errors import InputError
 from ..events import AttemptFinished, AttemptStarted, Notice, TurnStatus, Verdict
 from ..models.calling import BudgetExceededError
+from ..reflection.notes import findings_text
 from ..tasks import uninterrupted
 from .attempt import Attempt, Stage
 from .protecting import Protection
@@ -51,10 +52,10 @@ class AttemptLoop:
             for number in range(1, self.limit + 1):
                 self.brief(message)
                 last = await self._attempt(replace(first, number=number))
-                best = await self._better(best, last)
                 failed = last.verdict.outcome == "failed"
                 if failed and self.strategy.reflects:
-                    await self._critique(last)
+                    last = await self._critique(last)
+                best = await self._better(best, last)
                 if number == self.limit or not (failed or self.strategy.exhaustive) or not await self._may_reset():
                     break
                 self.stage.steps.actor.budget.check()
@@ -104,9 +105,13 @@ class AttemptLoop:
         source = f"{type(self.strategy).__name__}.verify"
         return self.protection.objection() or checked_verdict(verdict, source, attempt.executor.mask)
 
-    async def _critique(self, result: Result) -> None:
+    async def _critique(self, result: Result) -> Result:
+        """A wrong answer with no error has left no findings, and its cause is often in the data."""
         attempt, learner = result.attempt, self.stage.steps.actions.learner
-        await learner.critique_attempt(attempt.number, attempt.steps, attempt.answer, result.verdict)
+        attempt = replace(attempt, findings=await attempt.executor.files_read() if attempt.steps else ())
+        evidence = f"{result.verdict.evidence}\n{findings_text(attempt.findings)}"
+        await learner.critique_attempt(attempt.number, attempt.steps, attempt.answer, evidence)
+        return replace(result, attempt=attempt)
 
     async def _better(self, best: Result | None, last: Result) -> Result:
         """Of two equals the later wins, since it is already in place."""

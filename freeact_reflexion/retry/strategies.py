@@ -7,7 +7,7 @@ from typing import Any
 from ..errors import InputError
 from ..events import Verdict
 from ..models.base import Model
-from ..notes import note
+from ..notes import note, paragraphs
 from ..plugins import load_plugin
 from ..text import shorten, some_of
 from .attempt import Attempt
@@ -44,9 +44,10 @@ class ResetStrategy:
         assert attempt.verdict
         if attempt.verdict.outcome != "failed":
             return ""
-        notes = [note("An earlier attempt was rejected and undone", shorten(attempt.verdict.evidence, 800))]
-        return "\n".join(
-            notes + [note("Critique", text) for text in list(dict.fromkeys(attempt.critiques))[-KEPT_CRITIQUES:]]
+        return paragraphs(
+            note("an earlier attempt was rejected and undone", shorten(attempt.verdict.evidence, 800)),
+            *(note("critique", text) for text in list(dict.fromkeys(attempt.critiques))[-KEPT_CRITIQUES:]),
+            note("the files that it read", "\n".join(attempt.findings)) if attempt.findings else "",
         )
 
 

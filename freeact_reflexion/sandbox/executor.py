@@ -63,6 +63,14 @@ class Executor:
             blocks.append(fenced(f"# Module: {name}\n\n{source}"))
         return self.mask("\n\n".join(blocks))
 
+    async def files_read(self) -> tuple[str, ...]:
+        """Findings about the data files that actions read last."""
+        _, findings = await self.call("failures.files_read", {}, SERVICE_SECONDS)
+        return self._masked(findings or [])
+
+    def _masked(self, findings: list[str]) -> tuple[str, ...]:
+        return tuple(self.mask(text[:600]) for text in findings[:20])
+
     async def reset(self) -> None:
         """Replace the kernel with a fresh one. Files and installed packages stay."""
         await self.restore(None)
@@ -202,7 +210,7 @@ class Executor:
         if reply["status"] == "ok":
             return "ok", None
         summary = raised.get("summary") or f"Exit status {reply.get('exit_code')}"
-        findings = tuple(self.mask(text[:600]) for text in raised.get("findings", [])[:20])
+        findings = self._masked(raised.get("findings", []))
         summary, source = (self.mask(text[:MAX_TRACEBACK]) for text in (summary, raised.get("source", "")))
         return "error", Failure(summary, line, source, findings)
 

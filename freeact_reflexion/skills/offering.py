@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from ..events import Emit, Notice
 from ..models.base import Message, ModelInfo
-from ..notes import MAX_NOTE, note
+from ..notes import MAX_NOTE, note, paragraphs
 from ..text import fenced
 from .library import Library
 from .skill import Skill
@@ -39,9 +39,9 @@ async def offer(library: Library, task: str, said: Sequence[Message], info: Mode
             examples = _exchange(skill)
             room -= sum(len(message.text) for message in examples)
         elif len(text := describe(skill)) <= min(room, MAX_NOTE - 20):
-            notes.append(note("Skill", text))
+            notes.append(note("skill", text))
             room -= len(text)
-    return Offer(examples, "\n".join(notes))
+    return Offer(examples, paragraphs(*notes))
 
 
 def describe(skill: Skill) -> str:

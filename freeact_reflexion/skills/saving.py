@@ -111,7 +111,9 @@ class Saver:
         if result.status != "ok":
             return "", None, f"it fails with {why_failed(result)}"
         output, expected = comparable(result.text), comparable(candidate.expected)
-        if not (output == expected or output.endswith(f"\n{expected}") or (replay.written and not expected)):
+        # A rewrite may leave out a first look at the data, and a lifted call may need one.
+        shorter, longer = sorted((output, expected), key=len)
+        if not (output == expected or longer.endswith(f"\n{shorter}") or (replay.written and not expected)):
             return "", None, "it prints something else"
         made = {path: after.content for path, (_, after) in changes.items() if after and after.is_file}
         if any(path not in made or digest not in ("", made[path]) for path, digest in replay.written.items()):

@@ -66,6 +66,6 @@ class Actions:
                 raise
             # Recorded before anything slow, so that an interruption cannot lose the result.
             step = Step(attempt, code, result)
-            self.conversation.add_result(result.text or "(no output)")
+            self.conversation.add_result(result.text or "(No output. Print what you need to see.)")
             self.emit(ActionFinished(step))
         return step

@@ -82,7 +82,7 @@ async def test_three_hundred_steps_fit_a_small_window_and_keep_task_and_lessons(
     response = await agent.run("The one task.", max_steps=300).response()
     assert (response.text, len(response.steps)) == ("Done.", 300)
     last = json.dumps(provider.actions[-1])
-    assert "The one task." in last and "<note>Critique" in last and "Summary of" in last
+    assert "The one task." in last and "Note (critique)" in last and "Summary of" in last
 
 
 async def test_a_task_too_large_by_itself_is_refused_and_the_next_is_not(env, provider):

@@ -56,7 +56,7 @@ def findings(error: BaseException, frame: types.FrameType, statement: list[ast.A
         for text, value in witness.compared(statement):
             if text not in known:
                 yield f"In the assertion, `{text[:80]}` was {values.short(value, items=8)}."
-    for source in (_about_error(error, known, scope), _about_files(error), _about_names(known)):
+    for source in (_about_error(error, known, scope), _about_data(error), _about_names(known)):
         with contextlib.suppress(Exception):
             yield from source
 
@@ -189,11 +189,14 @@ def _parameter(parameter: inspect.Parameter) -> str:
     return f"{stars}{parameter.name}{default}"
 
 
-def _about_files(error: BaseException) -> Iterator[str]:
+def _about_data(error: BaseException) -> Iterator[str]:
     if isinstance(error, (NameError, ImportError, FileNotFoundError, KeyboardInterrupt)):
         return
     # Data that was read wrongly often fails only in a later action.
-    about_data = isinstance(error, (LookupError, ValueError, TypeError, AttributeError))
-    for path in witness.opened_files(or_earlier=about_data):
+    yield from about_files(or_earlier=isinstance(error, (LookupError, ValueError, TypeError, AttributeError)))
+
+
+def about_files(or_earlier: bool) -> Iterator[str]:
+    for path in witness.opened_files(or_earlier):
         with contextlib.suppress(Exception):
             yield from files.describe(path)

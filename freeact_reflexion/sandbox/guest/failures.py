@@ -51,17 +51,27 @@ def describe(error: BaseException, namespace: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def files_read() -> list[str]:
+    return _bounded(evidence.about_files(or_earlier=True))
+
+
 def _post_mortem(error: BaseException, frame: FrameType, number: int) -> dict[str, Any]:
-    source, findings, size = source_line(frame, number), [], 0
+    source, statement = source_line(frame, number), []
     with _time_limit():
         statement = evidence.failing_statement(frame, number)
         source = "; ".join(map(ast.unparse, statement)) or source
-        for finding in evidence.findings(error, frame, statement):
+    return {"source": clip(source, MAX_MESSAGE), "findings": _bounded(evidence.findings(error, frame, statement))}
+
+
+def _bounded(findings: Iterator[str]) -> list[str]:
+    kept, size = [], 0
+    with _time_limit():
+        for finding in findings:
             size += min(len(finding), MAX_FINDING)
             if size > MAX_FINDINGS:
                 break
-            findings.append(clip(finding, MAX_FINDING))
-    return {"source": clip(source, MAX_MESSAGE), "findings": findings}
+            kept.append(clip(finding, MAX_FINDING))
+    return kept
 
 
 @contextlib.contextmanager

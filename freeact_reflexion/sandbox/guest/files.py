@@ -31,7 +31,7 @@ def describe(path: str) -> Iterator[str]:
     if not data.strip():
         yield f"{name} is empty."
     elif data.startswith(b"SQLite format 3"):
-        yield _database(name)
+        yield from _database(name)
     elif data.startswith(b"PK\x03\x04"):
         yield from _archive(name)
     else:
@@ -107,16 +107,20 @@ def _shape(value: Any, depth: int = 5) -> str:
     return "{" + ", ".join(entries + ["..."] * (len(value) > 8)) + "}"
 
 
-def _database(name: str) -> str:
+def _database(name: str) -> Iterator[str]:
+    described, samples = [], []
     # `immutable` takes no lock and makes no journal.
     address = f"{pathlib.Path(name).absolute().as_uri()}?immutable=1"
     with contextlib.closing(sqlite3.connect(address, uri=True)) as database:
         query = "SELECT name FROM sqlite_master WHERE type IN ('table', 'view') LIMIT 12"
-        described = []
         for (table,) in database.execute(query).fetchall():
             columns = database.execute("SELECT name FROM pragma_table_info(?)", (table,))
-            described.append(f"{table}({', '.join(column for (column,) in columns)})")
-    return f"{name} is a SQLite database with the tables {', '.join(described) or '(none)'}."
+            names = ", ".join(column for (column,) in columns)
+            rows = database.execute('SELECT * FROM "{}" LIMIT 2'.format(table.replace('"', '""'))).fetchall()
+            described.append(f"{table}({names})")
+            samples.append(f"The first rows of {table} are {values.short(rows, items=8)}.")
+    yield f"{name} is a SQLite database with the tables {', '.join(described) or '(none)'}."
+    yield from samples[:3]
 
 
 def _archive(name: str) -> Iterator[str]:
