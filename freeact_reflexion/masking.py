@@ -7,6 +7,10 @@ from urllib.parse import quote
 # Hiding a value such as "1" or "true" would garble all output and protect nothing.
 MIN_SECRET_LENGTH = 6
 
+# The same goes for STAGE=production, and for the placeholder keys of local servers.
+_WORD = re.compile("[A-Za-z][a-z]{0,11}|lm-studio|not-needed")
+_SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASS|PWD|AUTH|CRED|PIN|(?i:secret|pass|token)")
+
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -18,7 +22,7 @@ class Masker:
         self._pattern: re.Pattern[str] | None = None
 
     def add(self, name: str, value: str) -> None:
-        if len(value) < MIN_SECRET_LENGTH:
+        if len(value) < MIN_SECRET_LENGTH or (_WORD.fullmatch(value) and not _SECRET_NAME.search(name)):
             return
         for form in (value, repr(value)[1:-1], json.dumps(value)[1:-1], quote(value.encode(errors="replace"), safe="")):
             self._labels.setdefault(form, f"[secret {name}]")

@@ -82,7 +82,7 @@ class Player:
             result = await self._attempts(task, turn)
             attempt = result.attempt
             response = Response(attempt.answer, result.status, result.reason, attempt.value, result.verdict)
-            await self._learn(turn, attempt.number, result.verdict)
+            await self._learn(turn, attempt.number, attempt.answer, result.verdict)
         except BudgetExceededError as error:
             response = Response("", "limit", str(error))
         except Exception as error:
@@ -100,7 +100,7 @@ class Player:
         saver = self._saver()
         await saver.judge(response.skills_saved, right=True)
         if not response.skills_saved:
-            await saver.save(self._work(turn, verified=True))
+            await saver.save(self._work(turn, response.text, verified=True))
         self._note_skills(turn)
 
     async def correct(self, why: str) -> None:
@@ -113,7 +113,7 @@ class Player:
 
     async def save_skill(self, name: str | None) -> None:
         turn, response = self._last_turn()
-        await self._saver().save(self._work(turn, response.status == "verified"), name, asked=True)
+        await self._saver().save(self._work(turn, response.text, response.status == "verified"), name, asked=True)
         self._note_skills(turn)
 
     def _emit(self, event: Event) -> None:
@@ -156,9 +156,9 @@ class Player:
         protection = Protection(task.protect, timeline.files, turn.start.files)
         return await AttemptLoop(stage, task.strategy, task.attempts, protection, brief).run(task.text)
 
-    async def _learn(self, turn: PastTurn, attempt: int, verdict: Verdict) -> None:
+    async def _learn(self, turn: PastTurn, attempt: int, answer: str, verdict: Verdict) -> None:
         await self._learner_of(turn).settle(attempt, verdict)
-        work = self._work(turn, verdict.outcome == "verified")
+        work = self._work(turn, answer, verdict.outcome == "verified")
         failing = await count_uses(self._crew.library, work.earlier, turn.steps, verdict, self._emit)
         if verdict.outcome != "failed":
             await self._saver().save(replace(work, failing=failing))
@@ -197,10 +197,10 @@ class Player:
     def _saver(self) -> Saver:
         return Saver(self._crew.library, self._crew.executor, self._helper, self._emit)
 
-    def _work(self, turn: PastTurn, verified: bool) -> Work:
+    def _work(self, turn: PastTurn, answer: str, verified: bool) -> Work:
         earlier = tuple(step for past in self._session.state.turns[:-1] for step in past.steps)
         files = self._session.timeline.files
-        return Work(turn.task, self._session.id, earlier, tuple(turn.steps), verified, files, turn.start.files)
+        return Work(turn.task, answer, self._session.id, earlier, tuple(turn.steps), verified, files, turn.start.files)
 
 
 def _attempt_of(turn: PastTurn) -> int:

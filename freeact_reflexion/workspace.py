@@ -29,6 +29,8 @@ class Workspace:
 
     def create(self) -> None:
         try:
+            if not self.root.exists():  # Sessions quote the user's data, and should not be committed by accident.
+                write_whole(self.root / ".gitignore", "*\n")
             for folder in (self.skills, self.packages, self.sessions, self.outputs):
                 folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:

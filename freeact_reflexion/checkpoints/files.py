@@ -110,8 +110,12 @@ class FileHistory:
         self._unlock(position)
         changes = self.changes(position)
         targets = {path: before for path, (before, _) in changes.items() if not _in_git_store(path, changes)}
+        # Half of a repository's past under a newer commit would be neither.
+        in_use = {repository for path in edited if (repository := _repository(path))}
+        targets = {path: before for path, before in targets.items() if _repository(path) not in in_use}
         recovered = self._recovered / new_id()
         restorer = Restorer(self.folder, self._objects, state, recovered)
+        restorer.problems.update(dict.fromkeys(in_use, "the repository has been used since"))
         restored = restorer.restore(targets)
         edits = tuple(path for path in restored if path in edited)
         return FileReport(tuple(restored), restorer.problems, edits, recovered if recovered.exists() else None)
@@ -139,6 +143,11 @@ class FileHistory:
         )
 
 
+def _repository(path: str) -> str:
+    head, found, _ = f"/{path}/".partition("/.git/")
+    return f"{head}/.git"[1:] if found else ""
+
+
 def _in_git_store(path: str, changes: dict[str, Change]) -> bool:
     """New objects of an older repository stay: a commit that the user has made since may need them."""
     head, found, _ = f"/{path}".partition("/.git/objects/")
@@ -147,8 +156,5 @@ def _in_git_store(path: str, changes: dict[str, Change]) -> bool:
 
 def for_people(paths: Iterable[str]) -> tuple[str, ...]:
     """Paths worth listing: a repository's insides count as one, and a folder is implied by its files."""
-    names = set()
-    for path in paths:
-        head, found, _ = f"/{path}/".partition("/.git/")
-        names.add(f"{head}/.git"[1:] if found else os.fsencode(path).decode(errors="replace"))
+    names = {os.fsencode(_repository(path) or path).decode(errors="replace") for path in paths}
     return tuple(sorted(names - {name.rpartition("/")[0] for name in names}))

@@ -134,7 +134,7 @@ def _evaluation(family: Any) -> None:
     run.add_argument("--sample", metavar="N", type=_checked(COUNT), help="only this many tasks, drawn by --seed")
     run.add_argument("--seed", metavar="N", type=int, default=0, help="(default: 0)")
     run.add_argument("--solver", metavar="NAME", help="code, no-code or package.module:function")
-    run.add_argument("--scorer", metavar="NAME", help="number, exact, words, latex, judge or package.module:function")
+    run.add_argument("--scorer", metavar="NAME", help="same, number, exact, words, latex, judge or module:function")
     run.add_argument("--oracle", action="store_true", help="let the true answers decide on retries; it is labelled")
     run.add_argument("--no-cache", action="store_true", help="neither read nor keep replies")
     run.add_argument("--output", metavar="DIR", help="the run's folder (default: in the workspace)")

@@ -25,20 +25,22 @@ from .results import EXIT_STATUS, as_json, print_json, print_table
 from .screen import Screen
 
 CONCURRENCY = 4
+CIRCUMSTANCES = ("workdir", "mount", "env", "check", "judge", "lint", "protect")
 
 
 async def run_batch(arguments: Namespace) -> int:
     if arguments.task or arguments.session or arguments.events:
         raise InputError("--batch takes no TASK, --events or session. To resume, run the same command again.")
     source = Path(arguments.batch)
-    jobs = read_jobs(source)
+    arguments.workdir = arguments.workdir and Path(arguments.workdir).absolute()
+    # With other files or other checks, an old result would answer another question.
+    jobs = read_jobs(source, str([getattr(arguments, key) for key in CIRCUMSTANCES]))
     output = trust.resolve(Path(arguments.output or source.with_name(f"{source.stem}.results.jsonl")))
     renderer = Renderer(Screen(Console(stderr=True)))
     show = without_repeats(renderer)
     models = choose_models(arguments, show)
     options = launch.turn_options(arguments, models)
     arguments.workspace_path = Workspace.at(arguments.workspace_path).root
-    arguments.workdir = arguments.workdir and Path(arguments.workdir).absolute()
     if arguments.workdir and arguments.scheduler:
         raise InputError("On a cluster each task has its own working folder. Hand over data with --mount.")
     work = {

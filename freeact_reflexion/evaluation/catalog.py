@@ -17,7 +17,9 @@ from . import household, scorers, solvers
 from .parts import Case, Dataset, Problem, Score, Scorer, Setup, Solver
 
 SOLVERS: dict[str, Solver] = {"code": solvers.with_code, "no-code": solvers.without_code}
-SCORERS: dict[str, Scorer] = {name: getattr(scorers, name) for name in ("number", "exact", "words", "latex", "judge")}
+SCORERS: dict[str, Scorer] = {
+    name: getattr(scorers, name) for name in ("same", "number", "exact", "words", "latex", "judge")
+}
 HUB_NAMES = {
     "openai/openai_humaneval": "humaneval",
     "google-research-datasets/mbpp": "mbpp",
@@ -45,7 +47,7 @@ def load_dataset(
         caveat = "Scored on visible tests only." * (name == "leetcode-hard")
         dataset = Dataset(name, *STOCK[name](file), caveat)
     elif Path(name).is_file():
-        dataset = Dataset(Path(name).name, *_questions("", scorers.exact)(Path(name)))
+        dataset = Dataset(Path(name).name, *_questions("", scorers.same)(Path(name)))
     elif ":" not in name or not isinstance(dataset := load_plugin(name, "data set", file), Dataset):
         close = "".join(f" Did you mean {match}?" for match in difflib.get_close_matches(name, STOCK, n=1))
         raise InputError(f"{name} is neither a file nor a data set.{close} The stock ones are {', '.join(STOCK)}.")

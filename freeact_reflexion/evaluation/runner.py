@@ -95,10 +95,12 @@ def _cached(setup: Setup, folder: Path, scope: str) -> Setup:
 
 
 def _settings(dataset: Dataset, setup: Setup, seed: int, oracle: bool) -> Json:
-    """All that a result depends on. Paths are left out of the data's hash, since the data may move."""
+    """All that a result depends on. A file counts by its content, since it may move."""
     digest = hashlib.sha256()
     for case in dataset.cases:
-        details = {key: value for key, value in case.problem.details.items() if key not in ("file", "game")}
+        details = dict(case.problem.details)
+        for key in details.keys() & {"file", "game"}:
+            digest.update(Path(details.pop(key)).read_bytes())
         digest.update(json.dumps(plain([case.problem.id, case.problem.question, details, case.truth])).encode())
     return {
         "dataset": dataset.name,

@@ -1,8 +1,8 @@
 """The stock scorers. None of them evaluates an answer's text on the host."""
 
-import math
 import re
 import string
+from fractions import Fraction
 
 from ..masking import Masker
 from ..models.base import Model
@@ -20,6 +20,13 @@ async def number(case: Case, answer: str, setup: Setup) -> Score:
     if not found or truth is None:
         return Score(False, "The truth is not a number." if found else "The answer has no number.")
     return Score(_equal(_as_number(found[-1]), truth), f"Read {found[-1]}.")
+
+
+async def same(case: Case, answer: str, setup: Setup) -> Score:
+    """The same number, or the same text but for case, spacing, and the quotes or full stop around it."""
+    ours, theirs = (" ".join(text.casefold().split()).strip("*`'\" ").rstrip(".") for text in (answer, str(case.truth)))
+    is_id = re.match(r"0\d", theirs)
+    return Score(ours == theirs or (not is_id and _equal(_as_number(ours), _as_number(theirs))))
 
 
 async def exact(case: Case, answer: str, setup: Setup) -> Score:
@@ -62,13 +69,16 @@ async def tests(case: Case, answer: str, setup: Setup) -> Score:
     return Score(all(rewards), "" if all(rewards) else messages[rewards.index(False)])
 
 
-def _as_number(text: str) -> float | None:
+def _as_number(text: str) -> Fraction | None:
     text = re.sub("[$%]", "", text).strip().rstrip(".")
-    return float(text.replace(",", "")) if _NUMBER.fullmatch(text) else None
+    return Fraction(text.replace(",", "")) if len(text) < 1000 and _NUMBER.fullmatch(text) else None
 
 
-def _equal(ours: float | None, theirs: float | None) -> bool:
-    return ours is not None and theirs is not None and math.isclose(ours, theirs, rel_tol=1e-12)
+def _equal(ours: Fraction | None, theirs: Fraction | None) -> bool:
+    """Whole numbers exactly, and others but for the noise of floating point."""
+    if ours is None or theirs is None:
+        return False
+    return abs(ours - theirs) <= min(abs(theirs) / 10**12, Fraction(1, 10**6))
 
 
 def _same_item(ours: str, theirs: str) -> bool:
@@ -89,8 +99,8 @@ def _tidy(text: str) -> str:
     return re.sub(r"\\sqrt(\d)", r"\\sqrt{\1}", re.sub(r"^[a-z]=", "", text).replace("dfrac", "frac"))
 
 
-def _value(text: str) -> float | None:
+def _value(text: str) -> Fraction | None:
     fraction = re.fullmatch(r"(-?)(?:\\frac\{(-?\d+)\}\{([1-9]\d*)\}|(\d+)/([1-9]\d*))", text)
-    if not fraction:
+    if not fraction or len(text) > 1000:
         return _as_number(text)
-    return float(f"{fraction[1]}1") * float(fraction[2] or fraction[4]) / float(fraction[3] or fraction[5])
+    return int(f"{fraction[1]}1") * Fraction(int(fraction[2] or fraction[4]), int(fraction[3] or fraction[5]))

@@ -57,10 +57,14 @@ def require_price(model: Model) -> None:
 
 @dataclass(frozen=True)
 class Reply:
-    """A whole reply. One that is `cut` by the token limit, or `broken`, holds no action."""
+    """A whole reply. One that is `cut` by the token limit, or `broken`, holds no action.
+
+    `message` is masked, and `code` is its first action as it was written, which is what runs.
+    """
 
     message: Message
     usage: Usage
+    code: str = ""
     cut: bool = False
     broken: bool = False
     dropped_more: bool = False
@@ -172,4 +176,5 @@ class Caller:
         if masked != actions or text != parsed.text:
             native = None
         message = Message("assistant", text, masked, native=native)
-        return Reply(message, usage, broken=parsed.broken, dropped_more=parsed.dropped_more)
+        code = next((action.code or "" for action in actions), "")
+        return Reply(message, usage, code, broken=parsed.broken, dropped_more=parsed.dropped_more)

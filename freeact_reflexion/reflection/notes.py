@@ -39,10 +39,10 @@ def lesson_note(lesson: Lesson) -> str:
 
 
 def within_budget(lessons: Iterable[Lesson]) -> list[Lesson]:
-    """Untested ideas are often wrong, so one at most is shown, and none that ranks below a proven lesson."""
+    """Untested ideas are often wrong, so one is shown only if nothing ranks above it."""
     chosen, room = list[Lesson](), RECALL_CHARACTERS
     for lesson in lessons:
-        if lesson.status == "candidate" and any(other.status != "taught" for other in chosen):
+        if lesson.status == "candidate" and chosen:
             continue
         if (size := len(lesson_note(lesson))) <= room:
             chosen.append(lesson)

@@ -17,6 +17,7 @@ MIN_LIKENESS = 0.6
 MAX_FIX = 500
 
 _TOKEN = re.compile(r"\w+")
+_LOOKS_UP = re.compile(r"[\w)\]]\[")
 # Ways to make an error go away by losing the data that raised it.
 _DODGE = re.compile(
     r"""\.get\(|\bgetattr\([^()]*,[^()]*,|\bhasattr\(|\bsuppress\(|errors=['"](?:ignore|coerce|replace)"""
@@ -102,5 +103,7 @@ def _statements(node: ast.AST, guards: tuple[int, ...] = ()) -> Iterator[tuple[s
 
 def _likeness(old: str, new: str) -> float:
     """The share of the old statement's words that the new one still has. Printing is not work."""
+    if _LOOKS_UP.search(old) and not _LOOKS_UP.search(new):
+        return 0.0  # Asking whether a key is there is not using it.
     wanted = set(_TOKEN.findall(old)) - {"print"}
     return len(wanted & set(_TOKEN.findall(new))) / len(wanted) if wanted else 0.0

@@ -72,6 +72,8 @@ class Timeline:
         variables_lost = await self._restore_variables(checkpoint)
         report = await asyncio.to_thread(self.files.restore, checkpoint.files)
         problems = (*filter(None, [variables_lost]), *_file_problems(report))
+        if self._executor and (await self._executor.call("forks.holds_lost_files", {}, 30))[1]:
+            problems += ("Some open files or databases were replaced on disk, and have to be opened again.",)
         self._conversation.history = checkpoint.history
         if problems:
             self._conversation.tell(f"[The work was rewound, but not wholly. {' '.join(problems)}]")

@@ -50,7 +50,7 @@ class Check:
 
     async def run(self, attempt: Attempt) -> tuple[ExecutionResult, int | None]:
         result, code = await attempt.shell(self.command)
-        if code and (missing := _missing(result.text, code)) and not _up_to_the_agent(missing, attempt):
+        if code and (missing := _missing(result.text, code)) and not _up_to_the_agent(missing, self.command, attempt):
             raise InputError(
                 f"The check `{self.command}` cannot run: {one_line(result.text).rstrip('.')}. "
                 "It runs inside the sandbox, in the working folder."
@@ -75,10 +75,10 @@ def _missing(output: str, code: int) -> str | None:
     return (match["a"] or match["b"] or match["c"]).rpartition("/")[2]
 
 
-def _up_to_the_agent(missing: str, attempt: Attempt) -> bool:
+def _up_to_the_agent(missing: str, command: str, attempt: Attempt) -> bool:
     """The task may be to write that very program, or an action may have removed it."""
     named = re.compile(rf"(?<![\w-]){re.escape(missing)}(?![\w-])")
-    is_file = "." in missing
+    is_file = "." in missing or f"/{missing}" in command
     return any(map(named.search, attempt.files_changed)) or (is_file and bool(named.search(attempt.task)))
 
 

@@ -33,8 +33,7 @@ def export_session(library: Library, id: str, target: Path) -> None:
 def _import_paths(library: Library, transcript: Transcript) -> list[str]:
     """The folders of the skills that the actions name, and of the skills that they import."""
     skills = {name: skill for name, skill in library.skills().items() if skill.kind == "module"}
-    code = "\n".join(part.step.code for chapter in transcript.chapters for part in chapter.parts if part.step)
-    used = [name for name in dict.fromkeys(re.findall(r"\w+", code)) if name in skills]
+    used = [name for name in dict.fromkeys(re.findall(r"\w+", transcript.code)) if name in skills]
     for name in used:
         words = set(library.source(skills[name]).split())
         used += [other for other in skills if other in words and other not in used]

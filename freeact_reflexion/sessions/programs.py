@@ -3,14 +3,17 @@
 import ast
 import json
 import re
+import textwrap
 from collections.abc import Sequence
 from typing import Any
 
 from ..events import Step
-from ..skills.statements import joined, needed_for, of_steps
+from ..skills.statements import Statement, needed_for, of_code, of_steps
 from ..text import fenced, one_line, visible
 from .transcript import Transcript
 
+_MOVES = re.compile(r"\bchdir\(|%cd\b")
+_GUEST = 'sys.modules["freeact_guest"] = __import__("importlib").import_module("freeact_reflexion.sandbox.guest")'
 _IPYTHON = '''
 def ipython(code):
     """Run an action that is not plain Python."""
@@ -34,24 +37,28 @@ def as_script(transcript: Transcript, import_paths: Sequence[str]) -> str:
     needed = needed_for([s for s in statements if steps[s.step].result.status == "ok" or s.writes_files], statements)
     blocks, current = [], None
     for number, (chapter, step) in enumerate(standing):
-        code = step.code if step.result.status == "ok" else joined(s for s in needed if s.step == number)
+        later = {name for s in statements if s.step > number for name in s.reads}
+        code = (
+            step.code if step.result.status == "ok" else _part_of(step, [s for s in needed if s.step == number], later)
+        )
         if code:
             title = f"# {visible(one_line(chapter.task, 110))}\n" * (chapter is not current)
-            blocks.append(title + _as_plain_python(code))
+            blocks.append(title + _as_plain_python(code) + _tidying(step))
             current = chapter
     body = "\n\n".join(blocks)
     helpers = [helper for name, helper in (("ipython(", _IPYTHON), ("show_result(", _SHOW)) if name in body]
     head = f"# The actions of session {transcript.id}. Run this in their working folder; it has no sandbox.\n"
-    return "\n".join(filter(None, [head, _imports(import_paths), *helpers, f"\n{body}\n"]))
+    return "\n".join(filter(None, [head, _prelude(transcript, import_paths), *helpers, f"\n{body}\n"]))
 
 
 def as_notebook(transcript: Transcript, import_paths: Sequence[str]) -> str:
-    cells = [_code_cell(_imports(import_paths), [])] if import_paths else []
+    cells = [_code_cell(prelude, [])] if (prelude := _prelude(transcript, import_paths)) else []
     for chapter in (chapter for chapter in transcript.chapters if not chapter.undone):
         cells.append(_text_cell(f"## Task\n\n{chapter.task}"))
         for part in chapter.parts:
             if part.step and part.stands:
                 cells.append(_step_cell(part.step, transcript))
+                cells += [_code_cell("os.chdir(START)", [])] if _MOVES.search(part.step.code) else []
             elif part.text:
                 cells.append(_text_cell(part.text))
     for number, cell in enumerate(cells, 1):
@@ -60,8 +67,38 @@ def as_notebook(transcript: Transcript, import_paths: Sequence[str]) -> str:
     return json.dumps({"nbformat": 4, "nbformat_minor": 5, "metadata": metadata, "cells": cells}, indent=1) + "\n"
 
 
-def _imports(paths: Sequence[str]) -> str:
-    return f"import sys\n\nsys.path += {list(paths)!r}  # The skills that were used.\n" if paths else ""
+def _prelude(transcript: Transcript, paths: Sequence[str]) -> str:
+    """What the actions had from the sandbox."""
+    lines = [
+        _MOVES.search(transcript.code) and "START = os.getcwd()",
+        paths and f"sys.path += {list(paths)!r}  # The skills that were used.",
+        any("load-table" in path for path in paths) and _GUEST,
+        re.search("search_skills|skill_source", transcript.code)
+        and 'search_skills = skill_source = lambda *_, **__: ""',
+    ]
+    return "import os, sys\n\n" + "".join(f"{line}\n" for line in lines if line) if any(lines) else ""
+
+
+def _part_of(step: Step, needed: list[Statement], later: set[str]) -> str:
+    """What a failed action left behind: with its commands, and a loop that it got part of the way through."""
+    end = step.result.failure.line if step.result.failure else 0
+    parts = {statement.node.lineno: statement.text for statement in needed}
+    lines = enumerate(step.code.split("\n")[: max(0, end - 1)], 1)
+    parts.update((number, line) for number, line in lines if line.startswith("!") and ">" in line)
+    for s in of_code(step.code) if step.result.status == "error" else ():
+        is_loop = isinstance(s.node, ast.For | ast.While) and s.node.lineno < end <= (s.node.end_lineno or 0)
+        if is_loop and (s.alters | s.binds) & later:
+            parts.update((s.node.lineno, s.text) for s in of_code(step.code) if (s.node.end_lineno or 0) < end)
+            parts[s.node.lineno] = (
+                f"try:\n{textwrap.indent(s.text, '    ')}\nexcept Exception:\n    pass  # As it did then."
+            )
+    return "\n".join(parts[number] for number in sorted(parts))
+
+
+def _tidying(step: Step) -> str:
+    """After each action the kernel closes its figures, and returns to the working folder."""
+    closing = "\n__import__('matplotlib.pyplot').pyplot.close('all')" * bool(step.result.images)
+    return closing + "\nos.chdir(START)" * bool(_MOVES.search(step.code))
 
 
 def _as_plain_python(code: str) -> str:

@@ -35,6 +35,10 @@ class Transcript:
     outputs: Path
     chapters: list[Chapter]
 
+    @property
+    def code(self) -> str:
+        return "\n".join(part.step.code for chapter in self.chapters for part in chapter.parts if part.step)
+
     def images(self, step: Step) -> list[str]:
         """In base64. They are looked for by name, so that the workspace may have been moved."""
         found = []

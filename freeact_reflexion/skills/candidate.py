@@ -25,7 +25,8 @@ _CREDENTIAL = re.compile(
 class Candidate:
     """`source` defines the function `name`, and `call` imports and uses it. The turn printed `expected`.
 
-    A `whole` candidate stands for all of the turn's work, so it has to write all of its files.
+    A `whole` candidate stands for all of the turn's work, so it has to write all of its files. The
+    turn's verdict covers it only if it `gave_result`.
     """
 
     name: str
@@ -33,6 +34,7 @@ class Candidate:
     call: str
     expected: str
     whole: bool = False
+    gave_result: bool = True
 
     def renamed(self, name: str) -> "Candidate":
         old = re.escape(self.name)

@@ -24,7 +24,8 @@ def lift(statements: Sequence[Statement], result: Sequence[Statement], since: in
     main, module = max(modules, key=lambda pair: len(joined(pair[1])))
     (name,) = main.binds
     (use,) = of_code(f"from {name} import {name}")
-    call = needed_for(work, [use, *(s for s in statements if not (isinstance(s.node, Function) and name in s.binds))])
+    others = [s for s in statements if not (isinstance(s.node, Function) and name in s.binds)]
+    call = needed_for([use, *work], [use, *others])
     imports, rest = ([s for s in module if s.is_import == wanted] for wanted in (True, False))
     source = "\n\n\n".join(filter(None, [joined(_once(imports)), joined(rest)]))
     return Candidate(name, source + "\n", joined(_once(call)), expected)
@@ -37,7 +38,7 @@ def _module(function: Statement, statements: Sequence[Statement]) -> list[Statem
         name = waiting.pop()
         makers = [s for s in statements if name in s.binds]
         imported = bool(makers) and makers[-1].is_import
-        if not imported and any(name in s.alters for s in statements):
+        if not imported and any(name in s.alters & s.reads and not _checks(s) for s in statements):
             return None
         for maker in [s for s in makers if s.is_import] if imported else makers[-1:]:
             if not _is_definition(maker):
@@ -46,6 +47,10 @@ def _module(function: Statement, statements: Sequence[Statement]) -> list[Statem
                 chosen.add(maker)
                 waiting += maker.reads
     return [statement for statement in statements if statement in chosen]
+
+
+def _checks(statement: Statement) -> bool:
+    return isinstance(statement.node, ast.Assert)
 
 
 def _is_definition(statement: Statement) -> bool:

@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncIterator, Collection, Sequence
 from dataclasses import dataclass, replace
 
 from ..checkpoints.files import FileHistory
@@ -23,12 +23,16 @@ MAX_REWRITTEN = 6_000
 # Less than this, counted in calls and loops, is as quickly written again as found.
 MIN_SUBSTANCE = 2
 
+_ONLY_OUTPUT = re.compile(r"print|(?s:.*)\.(write|write_text|close)")
+_SOURCE_FILES = (".py", ".js", ".ts", ".rs", ".go", ".c", ".java", ".sh", ".md", ".toml", ".yaml", ".yml", ".html")
+
 
 @dataclass(frozen=True)
 class Work:
     """A turn's code and its effects. `failing` names the skills that it saw fail."""
 
     task: str
+    answer: str
     session: str
     earlier: tuple[Step, ...]
     steps: tuple[Step, ...]
@@ -45,15 +49,17 @@ async def propose(work: Work, skills: Collection[str], writer: Caller, asked: bo
     if not working or not (work.verified or asked or any("def " in step.code for step in work.steps)):
         return
     statements = of_steps(steps)
-    for number in reversed(working[-LOOKED_BACK:]):
+    result = _quoted(work, steps, working)
+    for number in reversed(working[-LOOKED_BACK:]) if result is None else [result]:
         until = [s for s in statements if s.step <= number]
         if lifted := lift(until, [s for s in until if s.step == number], since, steps[number].result.text):
-            yield lifted
+            yield replace(lifted, gave_result=number in (result, working[-1]))
             break
-    if not (work.verified or asked):
+    if not (asked or (work.verified and not _edits_files(work))):
         return
-    wanted = [s for s in statements if s.step == working[-1] or (s.step in working and s.writes_files)]
-    code, expected = needed_for(wanted, statements), steps[working[-1]].result.text
+    last = working[-1] if result is None else result
+    wanted = [s for s in statements if s.step == last or (s.step in working and s.writes_files)]
+    code, expected = needed_for(wanted, statements), steps[last].result.text
     if not (asked or _is_substantial(code, skills)):
         return
     if rewritten := await _rewrite(work.task, joined(code), expected, writer):
@@ -62,9 +68,28 @@ async def propose(work: Work, skills: Collection[str], writer: Caller, asked: bo
         yield wrapped
 
 
+def _quoted(work: Work, steps: Sequence[Step], working: list[int]) -> int | None:
+    """The last step whose output has most of the answer's numbers. Later ones only looked things over."""
+    said = _numbers(work.answer) - _numbers(work.task)
+    counts = {number: len(said & _numbers(steps[number].result.text)) for number in reversed(working)}
+    return max(counts, key=counts.__getitem__) if any(counts.values()) else None
+
+
+def _numbers(text: str) -> set[float]:
+    return {round(float(n.replace(",", "")), 2) for n in re.findall(r"\d+(?:,\d{3})*(?:\.\d+)?", text)}
+
+
+def _edits_files(work: Work) -> bool:
+    """Mending a source file is seldom work that recurs."""
+    changes = work.files.changes(work.position).items()
+    return any(old and new and path.endswith(_SOURCE_FILES) for path, (old, new) in changes)
+
+
 def _is_substantial(code: list[Statement], skills: Collection[str]) -> bool:
     nodes = [node for statement in code for node in ast.walk(statement.node)]
-    calls = [node for node in nodes if isinstance(node, ast.Call) and getattr(node.func, "id", "") != "print"]
+    calls = [
+        node for node in nodes if isinstance(node, ast.Call) and not _ONLY_OUTPUT.fullmatch(ast.unparse(node.func))
+    ]
     loops = [node for node in nodes if isinstance(node, ast.For | ast.While | ast.comprehension)]
     leans_on_a_skill = any(set(re.findall(r"\w+", s.text)) & set(skills) for s in code if s.is_import)
     return len(calls) + len(loops) >= MIN_SUBSTANCE * (3 if leans_on_a_skill else 1)

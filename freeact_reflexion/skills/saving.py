@@ -130,7 +130,7 @@ class Saver:
     ) -> None:
         assert self.library.saved
         name, tree = candidate.name, parse_module(candidate.source)
-        status: Outcome = "verified" if work.verified and replay else "unverified"
+        status: Outcome = "verified" if work.verified and replay and candidate.gave_result else "unverified"
         packages = await trial.sandbox.service("services.distributions", modules=_imports(tree))
         task, output = (
             "" if holds_secret(text, self.executor.mask) else text

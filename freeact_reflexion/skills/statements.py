@@ -3,7 +3,7 @@
 import ast
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..events import Step
 from ..syntax import parse
@@ -15,6 +15,7 @@ _WRITES_FILES = re.compile(
     r"\.(to_(csv|excel|json|parquet|sql)|savefig|save|write\w*|dump|commit|mkdir|makedirs|rename|unlink|touch)\("
     r"|\bshutil\.|\bos\.(remove|replace)\(|\bfile="
 )
+_CHANGE = {"pop", "popitem", "setdefault", "execute", "executemany", "readline", "seek", "fit"}
 _ONLY_SHOW = {"print", "display", "pprint", "head", "tail", "info", "describe", "len", "type"}
 
 
@@ -59,7 +60,27 @@ def of_steps(steps: Sequence[Step]) -> list[Statement]:
         failure = step.result.failure
         end = None if step.result.status == "ok" else failure.line if failure else 0
         statements += [s for s in of_code(step.code, number) if end is None or (s.node.end_lineno or 0) < end]
-    return statements
+    return _through_aliases(statements)
+
+
+def _through_aliases(statements: list[Statement]) -> list[Statement]:
+    """After `cur = con.cursor()` or `for t in (a, b)`, a change to the one may be a change to the others."""
+    sources: dict[str, frozenset[str]] = {}
+    widened = []
+    for statement in statements:
+        data = statement.reads & sources.keys()
+        origin = data.union(*(sources[name] for name in data))
+        for name in statement.binds:
+            if statement.is_import or isinstance(statement.node, Function | ast.ClassDef):
+                sources.pop(name, None)
+            else:
+                sources[name] = frozenset(origin)
+        alters = statement.alters.union(*(sources.get(name, ()) for name in statement.alters))
+        # A guard is kept with the data that it guards.
+        guards = any(isinstance(node, ast.Assert | ast.Raise) for node in ast.walk(statement.node))
+        is_definition = isinstance(statement.node, Function | ast.ClassDef)
+        widened.append(replace(statement, alters=alters | data if guards and not is_definition else alters))
+    return widened
 
 
 def needed_for(wanted: Iterable[Statement], statements: Sequence[Statement]) -> list[Statement]:
@@ -133,6 +154,8 @@ def _alters(node: ast.AST) -> Iterator[str]:
             yield from (alias.name.partition(".")[0] for alias in aliases)
         case ast.Subscript(ctx=ast.Store() | ast.Del()) | ast.Attribute(ctx=ast.Store() | ast.Del()):
             yield _root(node)
+        case ast.Call(func=ast.Attribute(attr=method) as called) if method in _CHANGE:
+            yield _root(called)
         case ast.Expr(value=ast.Call(func=called, args=arguments)):
             if getattr(called, "id", getattr(called, "attr", "")) not in _ONLY_SHOW:
                 yield from map(_root, [called] if isinstance(called, ast.Attribute) else arguments)

@@ -7,6 +7,7 @@ import ast
 import builtins
 import copy
 import re
+from collections import Counter
 from collections.abc import Collection, Sequence
 
 from ..text import one_line
@@ -23,7 +24,7 @@ def wrap(statements: Sequence[Statement], task: str, files: Collection[str], exp
     if not body or any(isinstance(n, ast.Await | ast.Global) for node in body for n in ast.walk(node)):
         return None
     taken = {name for s in statements for name in (*s.binds, *s.reads)} | set(vars(builtins))
-    parameters = _Parameters(task, files, taken)
+    parameters = _Parameters(task, files, taken, _in_several_roles(body))
     body = [parameters.visit(node) for node in body if not parameters.adopt(node, statements)]
     if not body:
         return None
@@ -37,6 +38,12 @@ def wrap(statements: Sequence[Statement], task: str, files: Collection[str], exp
     source = "\n\n\n".join(filter(None, ["\n".join(imports), ast.unparse(ast.fix_missing_locations(definition.node))]))
     call = f"{name}({', '.join(map(repr, parameters.names))})"
     return Candidate(name, source + "\n", f"from {name} import {name}\n{shows.format(call)}", expected, whole=True)
+
+
+def _in_several_roles(body: list[ast.stmt]) -> set[object]:
+    """In "the top 3, rounded to 3 places", one parameter would change both."""
+    values = Counter(n.value for node in body for n in ast.walk(node) if isinstance(n, ast.Constant))
+    return {value for value, count in values.items() if count > 1 and isinstance(value, int | float) and value < 1000}
 
 
 def _return_result(body: list[ast.stmt]) -> str:
@@ -53,7 +60,8 @@ def _return_result(body: list[ast.stmt]) -> str:
 
 
 class _Parameters(ast.NodeTransformer):
-    def __init__(self, task: str, files: Collection[str], taken: set[str]) -> None:
+    def __init__(self, task: str, files: Collection[str], taken: set[str], fixed: set[object]) -> None:
+        self._fixed = fixed
         self.names: dict[str | int | float, str] = {}
         self._task = task
         self._files = files
@@ -74,7 +82,7 @@ class _Parameters(ast.NodeTransformer):
         if not (isinstance(value, str | int | float) and self._varies(value)):
             return node
         if value not in self.names:
-            stem = "path" if value in self._files else "value" if isinstance(value, str) else "number"
+            stem = "path" if self._is_file(value) else "value" if isinstance(value, str) else "number"
             self.names[value] = next(n for n in (stem, *(f"{stem}{i}" for i in range(2, 99))) if n not in self._taken)
             self._taken.add(self.names[value])
         return ast.Name(self.names[value], ast.Load())
@@ -92,11 +100,18 @@ class _Parameters(ast.NodeTransformer):
     def visit_match_case(self, node: ast.match_case) -> ast.AST:
         return node
 
+    def _is_file(self, value: object) -> bool:
+        return isinstance(value, str) and value.removeprefix("./") in self._files
+
     def _varies(self, value: str | int | float) -> bool:
-        if isinstance(value, bool) or (len(self.names) >= MAX_PARAMETERS and value not in self.names):
+        if (
+            isinstance(value, bool)
+            or value in self._fixed
+            or (len(self.names) >= MAX_PARAMETERS and value not in self.names)
+        ):
             return False
         text = str(value)
         telling = sum(map(str.isalnum, text)) > 1 or (text.isdigit() and int(text) > 2)
-        return value in self._files or (
+        return self._is_file(value) or (
             telling and bool(re.search(rf"(?<![\w.]){re.escape(text)}(?!\.?\w)", self._task))
         )

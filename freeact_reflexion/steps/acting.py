@@ -30,14 +30,14 @@ class Actions:
 
     async def carry_out(self, reply: Reply, attempt: int, vision: bool) -> Step | None:
         """There is no step if the user rejects the action."""
-        proposed = reply.message.actions[0].code or ""
+        proposed = reply.code
         decision = await decide(self.approve, Proposal("action", proposed)) if self.approve else Decision(True)
         if not decision.run:
             self.conversation.tell(f"Not run: the user rejected this action. {decision.reason}".strip())
             self.emit(Notice("The action was rejected."))
             return None
         step = await self._execute(proposed if decision.code is None else decision.code, attempt)
-        if step.code != proposed:
+        if decision.code not in (None, proposed):
             self.conversation.append(f"[The user edited the code. This is what ran:]\n{fenced(step.code)}")
         if reply.dropped_more:
             self.conversation.append("[Only the first code block was run.]")
@@ -51,13 +51,14 @@ class Actions:
 
     async def _execute(self, code: str, attempt: int) -> Step:
         printed: list[str] = []
+        shown = self.executor.mask(code)
 
         def on_output(text: str) -> None:
             printed.append(text)
             self.emit(OutputChunk(text))
 
         async with self.tracked():
-            self.emit(ActionStarted(code))
+            self.emit(ActionStarted(shown))
             try:
                 result = await self.executor.execute(code, self.timeout, on_output=on_output)
             except asyncio.CancelledError:
@@ -65,7 +66,7 @@ class Actions:
                 self.conversation.add_result(f"{so_far}\n[The user interrupted this action.]".lstrip())
                 raise
             # Recorded before anything slow, so that an interruption cannot lose the result.
-            step = Step(attempt, code, result)
+            step = Step(attempt, shown, result)
             self.conversation.add_result(result.text or "(No output. Print what you need to see.)")
             self.emit(ActionFinished(step))
         return step

@@ -113,6 +113,10 @@ def test_a_batch_resumes_with_only_what_is_left(playing, provider, here):
     again = cli("run", "--batch", "tasks.csv", "--json", *playing(model("nothing at all")))
     assert [row["answer"] for row in json.loads(again.stdout)] == ["SAY ONE", "SAY TWO", "SAY THREE"]
     assert again.returncode == 0 and len(provider.actions) == 4
+    checked = cli(
+        "run", "--batch", "tasks.csv", "--check", "false", "--attempts", "1", *playing(model("nothing at all"))
+    )
+    assert "3 failed" in checked.stderr
 
 
 def test_lessons_are_taught_shared_and_forgotten():

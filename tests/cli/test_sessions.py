@@ -84,3 +84,16 @@ def test_a_log_cut_anywhere_keeps_its_whole_lines(tmp_path_factory, texts, lost)
     jsonlines.mend(path)
     jsonlines.append(path, encode(events[0]))
     assert list(map(decode, list(jsonlines.read(path, 1))[1:])) == [*events[: kept.count(b"\n") - 1], events[0]]
+
+
+async def test_the_script_has_what_the_sandbox_gave_and_what_failed_actions_left(agent, here):
+    actions = [
+        "print(search_skills('nothing of the kind')[:0], end='')",
+        "d = {'a': 3}\n!(echo n,m; echo 1,2) > t.csv\nfor key in 'ab':\n    d[key] *= 100",
+        "import os; os.makedirs('sub', exist_ok=True); os.chdir('sub')",
+        "from load_table import load_table\nprint(d['a'] + load_table('t.csv').m.sum())",
+    ]
+    worker = agent(*map(code, actions), "Done.", reflect=False)
+    assert (await worker.run("Go.").response()).steps[-1].result.text == "302"
+    cli("sessions", "export", "last", "--output", "a.py")
+    assert subprocess.check_output([sys.executable, "a.py"], text=True).split() == ["302"]

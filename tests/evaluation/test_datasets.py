@@ -81,6 +81,11 @@ async def test_public_sets_load_whole_and_their_own_answers_score(name, file, co
     ("scorer", "truth", "right", "wrong"),
     [
         ("number", "1200", "3 of them cost $1,200.00.", "1200, or 12"),
+        ("same", "1.5 kg", "**1.5  KG**", "15 kg"),
+        ("same", "C++", "c++.", "C#"),
+        ("same", "007", "007", "7"),
+        ("same", "9007199254740993", "9,007,199,254,740,993", "9007199254740992"),
+        ("number", "0.3", "0.30000000000000004", "0.31"),
         ("number", "3", "pages 2-3", "-3"),
         ("exact", "1000", "$1,000", "about 1000"),
         ("exact", "Paris; 3", "paris, 3.0", "3, Paris"),

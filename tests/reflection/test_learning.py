@@ -71,6 +71,7 @@ async def test_the_same_error_recalls_a_confirmed_lesson_and_saves_the_critique(
         "print(sum(int(row.get('amount', 0)) for row in rows))",
         "if 'amount' in rows[0]:\n    print(sum(int(row['amount']) for row in rows))",
         "print(rows[0])",
+        "print(sum(int('amount' in row) for row in rows))",
     ],
 )
 async def test_swallowing_or_dodging_the_error_confirms_nothing(agent, memory, dodge):

@@ -125,3 +125,8 @@ async def test_an_attempt_that_alters_a_protected_file_is_not_verified(agent, fi
     assert response.status == "failed" and "altered check.sh" in response.reason
     with pytest.raises(InputError, match="names nothing"):
         await worker.run("Go.", protect="absent").response()
+
+
+async def test_a_missing_program_that_the_task_asks_for_is_a_failed_attempt(agent):
+    turn = agent("Done.", reflect=False).run("Write a script called build.", check="./build", attempts=1)
+    assert (await turn.response()).status == "failed"

@@ -141,3 +141,18 @@ def test_the_users_repository_is_not_the_store(root):
     with acting(history):
         (root / "a").touch()
     assert history.restore(0).restored == ("a",) and tree(root / ".git") == before
+
+
+def test_a_repository_that_was_used_since_is_left_alone(root):
+    def commit(name):
+        (root / name).touch()
+        for words in (["init"], ["add", name], ["-c", "user.name=a", "-c", "user.email=a@b", "commit", "-m", name]):
+            subprocess.run(["git", *words], cwd=root, check=True)
+
+    commit("first")
+    history = history_of(root)
+    with acting(history):
+        commit("agent")
+    commit("user")
+    before, report = tree(root / ".git"), history.restore(0)
+    assert (report.restored, list(report.problems)) == (("agent",), [".git"]) and tree(root / ".git") == before

@@ -104,3 +104,9 @@ async def test_two_hundred_cycles_leak_no_process_or_descriptor(native, env):
             )
             counts.append([process.num_fds() for process in (host, supervisor, *supervisor.children(recursive=True))])
     assert counts[0] == counts[1] and (await executor.execute("x")).text == "0"
+
+
+async def test_an_open_file_that_was_replaced_is_reported(agent):
+    worker = agent(code("f = open('log', 'w')"), "a", code("f.close(); __import__('os').rename('log', 'old')"), "b")
+    await play(worker, 2)
+    assert "opened again" in (await worker.undo()).problems[0]

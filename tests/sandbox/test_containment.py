@@ -166,3 +166,11 @@ async def test_a_link_that_code_made_is_not_followed_as_a_working_folder(env, st
     await env.executor.execute(f"import os; os.symlink({str(here)!r}, 'link')")
     with pytest.raises(InputError, match="is a link"):
         await start(workdir=env.workdir / "link")
+
+
+async def test_masking_never_rewrites_what_runs_and_spares_plain_words(start):
+    env = await start(env={"STAGE": "production", "DB_PASSWORD": "swordfish"})
+    model = ScriptedModel([code("open('menu', 'w').write('swordfish')"), "Done."])
+    await CodeActAgent(model, env.executor).run("Count production.csv").response()
+    assert (env.workdir / "menu").read_text() == "swordfish"
+    assert "production.csv" in told(model.requests[1]) and "swordfish" not in told(model.requests[1])

@@ -160,3 +160,58 @@ async def test_with_skills_off_none_is_offered_or_saved(saved, agent):
     assert not (await worker.run(TASK).response()).skills_saved and "import total" not in asked(worker.model)[0]
     with pytest.raises(InputError, match="switched off"):
         await worker.save_skill()
+
+
+async def run_saved(agent, env, actions, answer, task=TASK):
+    """What the skill that a verified turn saves makes of another file."""
+    response = await agent(*map(code, actions), answer).run(task, check="true").response()
+    (name,) = response.skills_saved
+    return (await env.executor.execute(f"from {name} import *\n{name}('other.txt')")).text
+
+
+@pytest.mark.parametrize(
+    ("middle", "wanted"),
+    [
+        ("for part in (rows,):\n    part[:] = set(part)", "3"),
+        ("same = rows\nsame.extend([0] if len(rows) > 2 else [9999] * 0); same[2:] = []", "2"),
+        ("assert len(set(rows)) == len(rows)", "AssertionError"),
+    ],
+)
+async def test_cleaning_and_guards_that_changed_nothing_this_time_are_kept(agent, env, files, middle, wanted):
+    (files / "other.txt").write_text("1\n1\n2\n")
+    actions = ["rows = list(map(int, open('./march.txt')))", middle, "print(sum(rows))"]
+    assert (await run_saved(agent, env, actions, "400")).endswith(wanted)
+
+
+@pytest.mark.parametrize(
+    "actions",
+    [
+        ["def total(path):\n    return len(open(path).read())\n" + CALL, STRAIGHT],
+        [STRAIGHT, "print(len(lines), max(lines))"],
+    ],
+    ids=["an abandoned draft", "a last look"],
+)
+async def test_the_skill_is_the_work_that_gave_the_answer(agent, env, files, actions):
+    (files / "other.txt").write_text("70\n")
+    assert await run_saved(agent, env, actions, "It is 400.") == "70"
+
+
+async def test_a_number_with_two_roles_is_no_parameter(agent, env, files):
+    (files / "other.txt").write_text("2\n")
+    action = "print(round(sum(sorted(map(int, open('march.txt')))[-3:]) / 7, 3))"
+    assert await run_saved(agent, env, [action], "57.143", "A seventh of the top 3 in march.txt") == "0.286"
+
+
+async def test_mending_a_source_file_is_no_skill(agent, files):
+    (files / "m.py").write_text("x = 1")
+    action = code("text = open('m.py').read().replace('1', '2')\nopen('m.py', 'w').write(text)")
+    assert not (await agent(action, "Done.").run("Make the tests pass.", check="true").response()).skills_saved
+
+
+async def test_a_skill_that_takes_a_frame_runs_on_a_file_and_keeps_its_index(agent, kind, files):
+    (files / "a.csv").write_text("k;n\nx;1\nx;2\n")
+    action = "import pandas as pd\ndef sums(df):\n    return df.groupby('k').sum()\nsums(pd.read_csv('a.csv', sep=';'))"
+    await agent(code(action), "Done.").run("Sum by k.").response()
+    assert '[{"k": "x", "n": 3}]' in cli("skills", "run", "sums", "a.csv", "--json", "--sandbox", kind).stdout
+    failed = cli("skills", "run", "sums", "/elsewhere/a.csv", "--sandbox", kind).stderr
+    assert "--mount" in failed and "freeact_guest" not in failed

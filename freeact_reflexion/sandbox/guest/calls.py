@@ -74,9 +74,26 @@ def _bind(function: Any, words: list[str], example: str) -> inspect.BoundArgumen
                 bound.arguments[key] = tuple(_converted(item, kinds.get(key), key) for item in given)
             else:
                 bound.arguments[key] = _converted(given, kinds.get(key), key)
+                if _is_frame(given, kinds.get(key), example):
+                    bound.arguments[key] = _read_frame(given, example)
     except TypeError as error:
         raise UsageError(f"{error}. The skill takes {function.__name__}{signature}.") from None
     return bound
+
+
+def _is_frame(word: str, kind: Any, example: str) -> bool:
+    """Whether the function takes the table itself, and not its path."""
+    takes_frame = getattr(kind, "__name__", "") == "DataFrame" or (kind is None and ".read_" in example)
+    return takes_frame and word.lower().endswith((".csv", ".tsv", ".xlsx"))
+
+
+def _read_frame(path: str, example: str) -> Any:
+    """With the options that the example read its file with."""
+    reader, options = "read_excel" if path.lower().endswith(".xlsx") else "read_csv", {}
+    for node in ast.walk(ast.parse(example)):
+        if isinstance(node, ast.Call) and getattr(node.func, "attr", "") == reader:
+            options = {str(keyword.arg): ast.literal_eval(keyword.value) for keyword in node.keywords}
+    return getattr(importlib.import_module("pandas"), reader)(path, **options)
 
 
 def _kinds(function: Any, signature: inspect.Signature, example: str) -> dict[str, Any]:
@@ -120,6 +137,8 @@ def _converted(word: str, kind: Any, name: str) -> Any:
 def _as_json(value: Any, text: str) -> Any:
     with contextlib.suppress(Exception):
         if hasattr(value, "to_json"):
+            is_labelled = value.ndim == 2 and (any(value.index.names) or value.index.dtype.kind != "i")
+            value = value.reset_index() if is_labelled else value
             return json.loads(value.to_json(orient="records" if value.ndim == 2 else "index", date_format="iso"))
         return json.loads(
             json.dumps(value, allow_nan=False, default=lambda v: v.tolist() if hasattr(v, "tolist") else str(v))

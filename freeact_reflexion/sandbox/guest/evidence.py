@@ -153,6 +153,9 @@ def _usual_import(name: str) -> str | None:
 
 
 def _near_files(path: str) -> Iterator[str]:
+    if not os.path.realpath(path).startswith(os.getcwd() + os.sep):
+        yield f"{path!r} is outside the working folder, and the sandbox sees such files only with --mount."
+        return
     found: list[str] = []
     for folder, folders, names in islice(os.walk("."), 200):
         folders[:] = sorted(name for name in folders if not name.startswith("."))

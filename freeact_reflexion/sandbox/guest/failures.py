@@ -32,6 +32,7 @@ Frames = list[tuple[FrameType, int]]
 def describe(error: BaseException, namespace: dict[str, Any]) -> dict[str, Any]:
     frames = own_frames(error, namespace)
     lines = [_place(frame, number, namespace) for frame, number in frames]
+    lines = [line for line in lines if "__import__('freeact_guest" not in line]
     if len(lines) > MAX_FRAMES:
         lines[2:-3] = [f"  ... {len(lines) - 5} more calls ..."]
     if isinstance(error, SyntaxError) and error.text:

@@ -21,10 +21,13 @@ from . import host
 UNSAFE_MODULES = ("torch", "tensorflow", "jax", "polars", "duckdb", "sklearn", "xgboost", "lightgbm", "numba", "grpc")
 MAX_DESCRIPTOR = 1024
 
+_named: list[tuple[int, int]] = []
+
 
 def freeze(peer: socket.socket, line: int, loop: asyncio.AbstractEventLoop) -> bool:
     """Leave a frozen copy listening on `line`. Returns True in each kernel thawed from it."""
     state, offsets = random.getstate(), _offsets()  # A fork reseeds one and shares the others.
+    _named[:] = [file for file in offsets if os.fstat(file[0]).st_nlink]
     try:
         problem = _why_unsafe()
         in_copy = not problem and _fork_to_supervisor()
@@ -60,6 +63,11 @@ def freeze(peer: socket.socket, line: int, loop: asyncio.AbstractEventLoop) -> b
         os.lseek(file[0], offsets[file], os.SEEK_SET)
     os.write(host.line_descriptor(), b"%16d" % os.getpid())
     return True
+
+
+def holds_lost_files() -> bool:
+    """Whether a file that was open at the checkpoint has since lost its name."""
+    return any(not os.fstat(descriptor).st_nlink for descriptor, _ in _offsets().keys() & _named)
 
 
 def _why_unsafe() -> str | None:

@@ -54,6 +54,8 @@ def sniff(text: str) -> Layout | None:
         header = rows[start]
         body = [row for row in rows[start + 1 :] if any(map(str.strip, row))]
         fitting = sum(abs(len(row) - len(header)) <= (row[-1] == "" or header[-1] == "") for row in body)
+        # Some writers leave out empty fields at a row's end.
+        fitting += sum(1 < len(row) < len(header) and header[-1] != "" and row[-1] != "" for row in body)
         # With decimal commas the rows split evenly on "," too, but the header does not.
         score = (fitting + 1) / (len(body) + 1) + (fitting + 1) / len(rows) + len(header) / 1000
         if 2 * fitting >= len(body) and score > best_score and (body or start == 0):

@@ -3,8 +3,10 @@
 import csv
 import gzip
 import io
+import math
 import re
 import unicodedata
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +14,23 @@ import pandas as pd
 from freeact_guest import files, tables
 
 _MISSING = {"", "na", "n/a", "nan", "null", "none", "#n/a", "-", "\u2013", "\u2014"}
-_ID = re.compile(r"(?:^|[\W_])(id|no|nr|code|zip|postcode|plz|phone|sku|ean|isbn|iban|date|datum)\W*$|[a-z]Id$", re.I)
+_ID = re.compile(
+    r"(?:^|[\W_])(id|no|nr|code|zip|postcode|plz|phone|sku|ean|isbn|iban|version|date|datum)\W*$|[a-z]Id$", re.I
+)
 _UNIT = re.compile(r"[$€£¥%]|\b(?:USD|EUR|GBP|CHF|JPY)\b")
 _GROUPS = " '\u00a0\u202f\u2019"
 
 
-def load_table(path: str, sheet: str | int = 0, decimal: str | None = None, quiet: bool = False) -> pd.DataFrame:
-    """Read CSV, TSV or Excel. `decimal` is "." or ",", for numbers that could be read either way."""
+def load_table(
+    path: str,
+    sheet: str | int = 0,
+    decimal: str | None = None,
+    separator: str | None = None,
+    header_row: int | None = None,
+    text: Collection[str] = (),
+    quiet: bool = False,
+) -> pd.DataFrame:
+    """Read CSV, TSV or Excel. The other arguments overrule a guess. Rows count from 1; `text` names columns."""
     if decimal not in (None, ".", ","):
         raise ValueError(f'decimal is "." or ",", not {decimal!r}')
     guesses: list[str] = []
@@ -26,14 +38,15 @@ def load_table(path: str, sheet: str | int = 0, decimal: str | None = None, quie
     data = gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
     if data.startswith(b"\xd0\xcf\x11\xe0"):
         raise ValueError(f"{path} is in the old .xls format. Save it as .xlsx or CSV.")
-    rows, start = _workbook(data, sheet, guesses) if data.startswith(b"PK\x03\x04") else _text(data, guesses)
+    rows, start = _workbook(data, sheet, guesses) if data.startswith(b"PK\x03\x04") else _text(data, separator, guesses)
+    start = header_row - 1 if header_row else start
     if not any(map(_filled, rows)):
         raise ValueError(f"{path} is empty.")
     if skipped := sum(map(_filled, rows[:start])):
         guesses.append(f"the header is in row {start + 1}; {skipped} filled rows above it were left out")
     frame = _frame(rows[start], rows[start + 1 :], guesses)
     marks = {mark for name in frame for mark in _sure_marks(str(name), list(frame[name]))}
-    for name in frame:
+    for name in (name for name in frame if name not in text):
         frame[name] = _column(str(name), list(frame[name]), decimal, marks, guesses)
     frame.attrs["guesses"] = guesses
     if guesses and not quiet:
@@ -41,16 +54,16 @@ def load_table(path: str, sheet: str | int = 0, decimal: str | None = None, quie
     return frame
 
 
-def _text(data: bytes, guesses: list[str]) -> tuple[list[list[Any]], int]:
+def _text(data: bytes, given: str | None, guesses: list[str]) -> tuple[list[list[Any]], int]:
     encoding = files.encoding_of(data, whole=True)
     text = data.decode(encoding).rstrip("\x1a").replace("\r\n", "\n").replace("\r", "\n")
     if "\0" in text:
         raise ValueError("the file is binary, not a table")
     layout = tables.sniff(text[: files.SAMPLE_BYTES])
-    separator = layout.separator if layout else "\x1f"
+    separator = given or (layout.separator if layout else "\x1f")
     if encoding not in ("utf-8", "utf-8-sig"):
         guesses.append(f"the encoding is {encoding}")
-    if separator != ",":
+    if separator not in (",", given):
         guesses.append(f"the separator is {separator!r}" if layout else "there is one column")
     csv.field_size_limit(2**27)
     rows: list[list[Any]] = list(csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True))
@@ -102,10 +115,16 @@ def _is_units(row: list[Any], below: list[Any]) -> bool:
 
 def _is_footer(row: list[Any], others: list[list[Any]]) -> bool:
     cells = [cell for cell in row if cell != ""]
-    if cells == ["```"] or re.fullmatch(r"((grand |sub)?totals?|sum(me)?|gesamt)\W*", str(cells[0]), re.IGNORECASE):
-        return True
-    is_remark = len(cells) == 1 and row[0] != "" and " " in str(cells[0])
+    if re.fullmatch(r"((grand |sub)?totals?|sum(me)?|gesamt)\W*", str(cells[0]), re.IGNORECASE):
+        return len(cells) == 1 or any(_adds_up(row, others, n, mark) for n in range(len(row)) for mark in ".,")
+    is_remark = len(cells) == 1 and row[0] != "" and bool(re.search(" |```", str(cells[0])))
     return is_remark and all(sum(cell != "" for cell in other) > 1 for other in others[:20])
+
+
+def _adds_up(row: list[Any], others: list[list[Any]], column: int, mark: str) -> bool:
+    """Total is also a company's name."""
+    total, *parts = (_number(str(r[column]), mark) for r in (row, *others) if column < len(r))
+    return total is not None and math.isclose(total, sum(part or 0 for part in parts), rel_tol=1e-3)
 
 
 def _number(cell: str, mark: str) -> float | None:

@@ -4,8 +4,8 @@ import openpyxl
 from load_table import load_table
 
 
-def load(text, encoding="utf-8", **options):
-    Path("table.csv").write_bytes(text.encode(encoding))
+def load(content, encoding="utf-8", **options):
+    Path("table.csv").write_bytes(content.encode(encoding))
     return load_table("table.csv", **options)
 
 
@@ -39,3 +39,13 @@ def test_reads_a_workbook_below_its_title():
 
 def test_leaves_out_a_row_of_units():
     assert load("part,weight\n,kg\nbolt,2\nnut,3\n")["weight"].tolist() == [2, 3]
+
+
+def test_short_rows_and_a_firm_called_total_are_data():
+    frame = load("name,amount,note\nShell,300\nBP,200\nEni,5,late\nTotal,180\n")
+    assert frame["amount"].tolist() == [300, 200, 5, 180]
+
+
+def test_guesses_can_be_overruled():
+    frame = load("name,,\na,1.10,2\nb,1.1,3\n", header_row=1, text=["column_2"])
+    assert frame.iloc[0].tolist() == ["a", "1.10", 2]
