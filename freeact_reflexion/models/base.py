@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal, Protocol
 
 from ..errors import InputError
@@ -71,6 +72,17 @@ class Message:
     images: tuple[Image, ...] = ()
     native: Native | None = None
 
+    # Both are cached, since every step of a long turn goes over every message again.
+    @cached_property
+    def size(self) -> int:
+        return 20 + len(self.text) + sum(len(action.code or "") for action in self.actions) + 4000 * len(self.images)
+
+    @cached_property
+    def written_out(self) -> "Message":
+        blocks = [fenced(action.code) for action in self.actions if action.code]
+        text = "Output:\n" * bool(self.answers) + ("\n".join(filter(None, [self.text, *blocks])) or "(no reply)")
+        return Message(self.role, text, images=self.images, native=None if self.actions else self.native)
+
 
 @dataclass(frozen=True)
 class Request:
@@ -88,7 +100,7 @@ class Request:
     @property
     def size(self) -> int:
         """Its length in characters, where an image counts as about what it costs."""
-        return len(self.system) + sum(map(message_size, self.messages))
+        return len(self.system) + sum(message.size for message in self.messages)
 
 
 @dataclass(frozen=True)
@@ -136,22 +148,12 @@ class Model(Protocol):
         """
 
 
-def message_size(message: Message) -> int:
-    code = sum(len(action.code or "") for action in message.actions)
-    return 20 + len(message.text) + code + 4000 * len(message.images)
-
-
 def as_text(messages: tuple[Message, ...]) -> tuple[Message, ...]:
     """Write actions as fenced code and results as user text, in strictly alternating roles."""
     merged: list[Message] = []
-    for message in messages:
-        blocks = [fenced(action.code) for action in message.actions if action.code]
-        text = "\n".join(filter(None, [message.text, *blocks])) or "(no reply)"
-        if message.answers:
-            text = f"Output:\n{text}"
+    for message in (message.written_out for message in messages):
         if merged and merged[-1].role == message.role:
             last = merged.pop()
-            text, message = f"{last.text}\n\n{text}", replace(message, images=last.images + message.images)
-        native = None if message.actions else message.native
-        merged.append(Message(message.role, text, images=message.images, native=native))
+            message = replace(message, text=f"{last.text}\n\n{message.text}", images=last.images + message.images)
+        merged.append(message)
     return tuple(merged)

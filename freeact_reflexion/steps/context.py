@@ -9,7 +9,7 @@ from dataclasses import replace
 from ..errors import ContextOverflowError, InputError, ModelError
 from ..events import Notice
 from ..models import prices
-from ..models.base import Message, as_text, message_size
+from ..models.base import Message, as_text
 from ..models.calling import Caller, Reply
 from ..notes import notes_in
 from ..prompts import prompt
@@ -57,7 +57,7 @@ async def _shrink(conversation: Conversation, helper: Caller, target: int) -> bo
     if _size(history) > room:
         history = await _summarise(history, helper, room)
     if _size(history) > room:
-        last = message_size(history.messages[-1])
+        last = history.messages[-1].size
         history = _cut_results(history, max(OLD_RESULT_CHARACTERS, room - _size(history) + last), spare=0)
     if len(conversation.system) + _size(history) > before * 0.98:
         return False
@@ -67,7 +67,7 @@ async def _shrink(conversation: Conversation, helper: Caller, target: int) -> bo
 
 
 def _size(history: History) -> int:
-    return sum(map(message_size, history.messages))
+    return sum(message.size for message in history.messages)
 
 
 def _cut_results(history: History, limit: int, spare: int) -> History:
@@ -87,7 +87,7 @@ async def _summarise(history: History, helper: Caller, room: int) -> History:
     budget = min(MAX_SUMMARY_CHARACTERS, max(200, (room - len(history.brief)) // 3))
     keep, kept_size = len(messages), 0
     for index in range(len(messages) - 1, history.task, -1):
-        kept_size += message_size(messages[index])
+        kept_size += messages[index].size
         if messages[index].role == "assistant":
             if kept_size > budget and keep < len(messages):
                 break
@@ -98,7 +98,7 @@ async def _summarise(history: History, helper: Caller, room: int) -> History:
         for n, m in enumerate(messages[:keep])
     ]
     old = [message for message in old if message.text or message.actions]
-    if sum(map(message_size, old)) <= budget // 2:
+    if sum(message.size for message in old) <= budget // 2:
         return history
     # Notes of earlier turns were about other tasks; this turn's are kept word for word.
     notes = [n for m in messages[history.task : keep] for n in notes_in(m.text.replace(history.brief, ""))[1]]

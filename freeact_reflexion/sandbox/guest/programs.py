@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import gc
 import os
 import resource
 import select
@@ -19,6 +20,8 @@ from . import python_tests  # noqa: F401  Loaded once here, not in every fork.
 BUILD_SECONDS = 60
 KEPT_BYTES = 4000
 MAX_FILE_BYTES = 256 * 2**20
+
+_dying: list[int] = []
 
 
 def run(
@@ -65,8 +68,8 @@ def _process(command: list[str], folder: str, proof: str, seconds: float, memory
         for end in (functools.partial(os.killpg, pid), *([functools.partial(os.kill, pid)] * (status is None))):
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 end(signal.SIGKILL)
-        if status is None:
-            os.waitpid(pid, 0)
+        # Tearing a fork down takes as long as most tests, so it is not waited for.
+        _dying[:] = [other for other in [*_dying, *[pid] * (status is None)] if not os.waitpid(other, os.WNOHANG)[0]]
     text = output.partition(mark)[0][-KEPT_BYTES:].decode(errors="replace")
     return {"passed": mark in output, "built": True, "exit": status, "output": text}
 
@@ -84,6 +87,7 @@ def _become(command: list[str], folder: str, output: int, memory: int) -> NoRetu
         if not command[0].endswith(".py"):
             os.execvp(command[0], command)
         # The kernel runs no generated code itself, so a fork of it is as fresh as a new Python.
+        gc.freeze()
         sys.argv = command
         with open(command[0], encoding="utf-8") as file:
             exec(file.read(), {})
