@@ -5,7 +5,7 @@ import gzip
 import io
 import json
 import zlib
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -65,7 +65,7 @@ def _after_space(text: str, position: int) -> int:
     return position
 
 
-def _table(text: str, path: Path, names: Collection[str]) -> Rows:
+def _table(text: str, path: Path, names: Sequence[str]) -> Rows:
     csv.field_size_limit(MAX_BYTES)
     for separator in ("\t", ";", "|", ","):
         reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
@@ -74,7 +74,7 @@ def _table(text: str, path: Path, names: Collection[str]) -> Rows:
             header = [cell.strip().lower() for cell in row]
             if set(names) & set(header) and (len(header) > 1 or separator == ","):
                 return _records(header, rows[index + 1 :], separator, path)
-    raise InputError(f"{path} has no column named {' or '.join(names)}.")
+    raise InputError(f"{path} has no column named {names[0]}.")
 
 
 def _records(header: list[str], rows: list[tuple[int, list[str]]], separator: str, path: Path) -> Rows:

@@ -27,6 +27,8 @@ def apart_from_the_user(tmp_path_factory):
                 patch.delenv(name)
         patch.setenv("XDG_STATE_HOME", str(home / "state"))
         patch.setenv("XDG_CONFIG_HOME", str(home / "config"))
+        if why_no_docker():  # Or `--sandbox auto` would set about building the image.
+            patch.setenv("DOCKER_HOST", f"unix://{home}/absent.sock")
         patch.chdir(home)
         yield
 

@@ -2,6 +2,7 @@
 
 import re
 import string
+import unicodedata
 from fractions import Fraction
 
 from ..masking import Masker
@@ -24,7 +25,7 @@ async def number(case: Case, answer: str, setup: Setup) -> Score:
 
 async def same(case: Case, answer: str, setup: Setup) -> Score:
     """The same number, or the same text but for case, spacing, and the quotes or full stop around it."""
-    ours, theirs = (" ".join(text.casefold().split()).strip("*`'\" ").rstrip(".") for text in (answer, str(case.truth)))
+    ours, theirs = (" ".join(_folded(text).split()).strip("*`'\" ").rstrip(".") for text in (answer, str(case.truth)))
     is_id = re.match(r"0\d", theirs)
     return Score(ours == theirs or (not is_id and _equal(_as_number(ours), _as_number(theirs))))
 
@@ -87,8 +88,12 @@ def _same_item(ours: str, theirs: str) -> bool:
     return _bare(ours) == _bare(theirs)
 
 
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFC", text).casefold()
+
+
 def _bare(text: str) -> str:
-    return "".join(text.casefold().translate(str.maketrans("", "", string.punctuation)).split())
+    return "".join(_folded(text).translate(str.maketrans("", "", string.punctuation)).split())
 
 
 def _tidy(text: str) -> str:

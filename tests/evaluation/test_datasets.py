@@ -83,6 +83,7 @@ async def test_public_sets_load_whole_and_their_own_answers_score(name, file, co
         ("number", "1200", "3 of them cost $1,200.00.", "1200, or 12"),
         ("same", "1.5 kg", "**1.5  KG**", "15 kg"),
         ("same", "C++", "c++.", "C#"),
+        ("same", "Ko\u0308ln", "Köln", "Koln"),
         ("same", "007", "007", "7"),
         ("same", "9007199254740993", "9,007,199,254,740,993", "9007199254740992"),
         ("number", "0.3", "0.30000000000000004", "0.31"),

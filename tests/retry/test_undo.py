@@ -56,12 +56,18 @@ async def test_the_users_own_edits_stay_or_can_be_had_back(agent, files):
     assert restored.edited == ("shared",) and (restored.recovered / "shared").read_text() == "user"
 
 
-async def test_where_a_fork_is_unsafe_user_and_model_hear_that_variables_are_gone(agent):
-    thread = "import threading, time; x = 1; threading.Thread(target=time.sleep, args=(60,)).start()"
-    worker = agent(code(thread), "a", code("x = 2"), "b", "c")
+@pytest.mark.parametrize(
+    ("action", "cause"),
+    [
+        ("import threading, time; threading.Thread(target=time.sleep, args=(60,)).start()", "threads"),
+        ("import ipykernel; ipykernel.version_info = (99, 0)", "not tested with ipykernel"),
+    ],
+)
+async def test_where_a_fork_is_unsafe_user_and_model_hear_that_variables_are_gone(agent, action, cause):
+    worker = agent(code(action), "a", code("x = 2"), "b", "c")
     await play(worker, 2)
     restored = await worker.undo()
-    assert not restored.variables and "threads" in restored.problems[0]
+    assert not restored.variables and cause in restored.problems[0]
     await play(worker, 1)
     assert "variables and imports are gone" in asked(worker.model)[-1]
 

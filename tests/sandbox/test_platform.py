@@ -2,6 +2,7 @@ import asyncio
 import hashlib
 import json
 import os
+import socket
 import subprocess
 import sys
 from pathlib import PureWindowsPath
@@ -86,6 +87,12 @@ def test_a_bad_memory_size_is_refused():
 def test_image_build_names_a_folder_without_wheels(here):
     result = cli("image", "build", "--wheels", here)
     assert result.returncode == 2 and "no wheels" in result.stderr
+
+
+def test_a_registry_that_never_answers_is_given_up_on(docker):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        result = cli("image", "build", "--ipybox-tag", "never", "--base", f"127.0.0.1:{silent.getsockname()[1]}/base")
+    assert result.returncode == 3 and "cannot be pulled" in result.stderr and "--wheels" in result.stderr
 
 
 @pytest.mark.timeout(400)

@@ -15,10 +15,13 @@ import stat
 import sys
 import threading
 
+import ipykernel
+
 from . import host
 
 # Each keeps a pool of native threads, which a fork loses and then waits on for ever.
 UNSAFE_MODULES = ("torch", "tensorflow", "jax", "polars", "duckdb", "sklearn", "xgboost", "lightgbm", "numba", "grpc")
+TESTED_IPYKERNELS = (6, 7)
 MAX_DESCRIPTOR = 1024
 
 _named: list[tuple[int, int]] = []
@@ -73,6 +76,8 @@ def holds_lost_files() -> bool:
 def _why_unsafe() -> str | None:
     if sys.platform != "linux":
         return "forking is only safe on Linux"
+    if ipykernel.version_info[0] not in TESTED_IPYKERNELS:
+        return f"forking is not tested with ipykernel {ipykernel.__version__}"
     # tqdm's watchdog holds nothing that a fork needs.
     if sum(type(thread).__name__ != "TMonitor" for thread in threading.enumerate()) > 1:
         return "threads were running, which a fork cannot copy"
