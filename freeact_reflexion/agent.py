@@ -46,16 +46,22 @@ class CodeActAgent:
                 raise InputError(f"{given!r} is not a model. Pass one such as Claude(), or load_model(NAME).")
         if not isinstance(executor, Executor):
             raise InputError("executor= takes the `executor` of an execution environment.")
+        if not isinstance(memory, bool | Memory):
+            raise InputError(f"memory= takes True, False or Memory(path), not {memory!r}.")
         self.model = model
         self.session = find_session(executor.workspace, session) if session else new_id()
         library = Library.of(executor.spec, executor.workspace, saved=skills)
         self._crew = Crew(executor, library, memory, reflect, reflector_model, system_extension or "", approve)
-        self._opened: Session | None = None
 
     @property
     def usage(self) -> Usage:
         """The whole session's tokens and cost."""
         return self._opened.state.usage if self._opened else Usage()
+
+    @property
+    def _opened(self) -> Session | None:
+        """It belongs to the environment, so that a later agent there can take it over."""
+        return self.executor.tenancy.sessions.get(self.session)
 
     @property
     def executor(self) -> Executor:
@@ -96,7 +102,9 @@ class CodeActAgent:
         """Begin a new session, with no conversation and a fresh kernel. Files, lessons and skills stay."""
         with self.executor.tenancy.held():
             await self.executor.reset()
-            self.session, self._opened = new_id(), None
+            if self._opened:
+                self._opened.conversation.tell("[The kernel was reset, so all variables and imports are gone.]")
+            self.session = new_id()
 
     async def accept(self) -> list[Event]:
         """Say that the last turn was right, which confirms its lessons and its skill."""
@@ -123,20 +131,21 @@ class CodeActAgent:
     async def _playing(self, emit: Emit) -> AsyncIterator[Player]:
         tenancy = self._crew.executor.tenancy
         with tenancy.held():
-            tenancy.last_user = self
+            tenancy.last_user = self.session
             yield Player(self._crew, self.model, await self._session(), emit)
 
     @asynccontextmanager
     async def _rewinding(self) -> AsyncIterator[Session]:
         tenancy = self._crew.executor.tenancy
         with tenancy.held():
-            if tenancy.last_user not in (None, self):
+            if tenancy.last_user not in ("", self.session):
                 raise InputError("Another agent has since worked in this environment, and would lose that work.")
             yield await self._session()
 
     async def _session(self) -> Session:
         async def open_session() -> None:
-            self._opened = await asyncio.to_thread(Session.of, self._crew.executor, self.session, self.model.info.name)
+            opened = await asyncio.to_thread(Session.of, self.executor, self.session, self.model.info.name)
+            self.executor.tenancy.sessions[opened.id] = opened
 
         if self._opened is None:
             await uninterrupted(open_session())

@@ -1,5 +1,6 @@
 """Asking a person before an action or a host tool's call is run."""
 
+import inspect
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Literal
@@ -24,11 +25,12 @@ class Decision:
     reason: str = ""
 
 
-Approver = Callable[[Proposal], Awaitable[Decision | bool]]
+Approver = Callable[[Proposal], Awaitable[Decision | bool] | Decision | bool]
 
 
 async def decide(approve: Approver, proposal: Proposal) -> Decision:
-    answer = await approve(proposal)
+    answer = approve(proposal)
+    answer = await answer if inspect.isawaitable(answer) else answer
     if not isinstance(answer, Decision | bool):  # Truthiness would let "no" approve.
         raise InputError(f"approve= must return a Decision, True or False, not {answer!r}.")
     return Decision(answer) if isinstance(answer, bool) else answer

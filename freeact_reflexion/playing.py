@@ -94,6 +94,8 @@ class Player:
 
     async def accept(self) -> None:
         turn, response = self._last_turn()
+        if not response.text:
+            raise InputError("The last turn gave no answer, so there is nothing to confirm.")
         verdict = Verdict("verified", "The user accepted it.", by="user")
         turn.response = replace(response, status="verified", verdict=verdict)
         await self._learner_of(turn).settle(_attempt_of(turn), verdict)

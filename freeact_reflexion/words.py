@@ -35,7 +35,7 @@ _GENERIC_WORDS = """
     add amount answer average big build calculate call change check code column come compute contain
     convert count create csv data date day entry error export fail field figure file find first fix
     folder format function go high hold item json keep key large last line list load long look low
-    make mean month name new number open output pandas pass print produce put py python read record
+    make mean month name new number open output pass print produce put py python read record
     report result return row run save script set small sum table take text three time top total turn
     two txt type value week work write wrong xlsx year
     between compare draw estimate generate merge next parse plot second solve sort string word

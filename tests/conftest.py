@@ -1,5 +1,6 @@
 import contextlib
 import os
+import signal
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -19,6 +20,7 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session", autouse=True)
 def apart_from_the_user(tmp_path_factory):
     """No key, server or setting of the person who runs the tests is in reach."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job would hand down its deafness.
     home = tmp_path_factory.mktemp("home")
     urls = [provider.url_name for provider in PROVIDERS.values()]
     with pytest.MonkeyPatch.context() as patch:

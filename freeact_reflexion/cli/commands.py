@@ -8,6 +8,7 @@ from ..agent import CodeActAgent
 from ..errors import InputError
 from ..events import Event
 from ..models.base import Model
+from ..notes import paragraphs
 from ..options import RunOptions
 from ..reflection.memory import Memory
 from ..sessions.export import export_session
@@ -28,6 +29,8 @@ class Commands:
         self._render = renderer
         self._screen = renderer.screen
         self._load = load
+        self._images: dict[str, list[Path]] = {}
+        self._complaints: dict[str, str] = {}
         self._library = Library.of(agent.executor.spec, agent.executor.workspace)
         self._memory = Memory(agent.executor.workspace.memory)
 
@@ -37,6 +40,7 @@ class Commands:
 
     async def send(self, message: str) -> None:
         text, images, remarks = await asyncio.to_thread(attach, message, [self.workdir, Path.cwd()])
+        self._images[text.strip()] = images
         for remark in remarks:
             self._screen.quiet(remark)
         await show_turn(self.agent.run(text, **self._options | {"images": images}), self._render)
@@ -52,7 +56,9 @@ class Commands:
         if not tasks:
             raise InputError("There is no turn to retry.")
         await self.undo("")
-        await show_turn(self.agent.run(f"{tasks[-1]}\n\n{hint}", **self._options), self._render)
+        task = paragraphs(tasks[-1], self._complaints.pop(tasks[-1], ""), hint)
+        images = self._images[task] = self._images.get(tasks[-1], [])
+        await show_turn(self.agent.run(task, **self._options | {"images": images}), self._render)
 
     async def good(self, rest: str) -> None:
         self._screen.busy("confirming")
@@ -62,6 +68,8 @@ class Commands:
     async def bad(self, why: str) -> None:
         self._screen.busy("reflecting")
         self._show(await self.agent.correct(why))
+        # An undo takes the correction out of the conversation, and a retry must not depend on recalling it.
+        self._complaints[(await self.agent.tasks())[-1]] = why
         self._screen.quiet("Noted. /retry tries again from before that turn.")
 
     async def save(self, name: str) -> None:

@@ -119,11 +119,14 @@ class Chat:
         # A text of several lines was pasted or composed, and is never a command. Nor is a path.
         command = re.fullmatch(r"/([a-z]+)(?:[ \t]+([^\n]*))?", text)
         if command and command[1] not in COMMANDS:
-            close = difflib.get_close_matches(command[1], COMMANDS, n=1)
-            raise InputError(
-                f"There is no command /{command[1]}. " + (f"Did you mean /{close[0]}?" if close else "See /help.")
-            )
-        if command and command[1] in ("help", "quit"):
+            close = difflib.get_close_matches(command[1], COMMANDS, n=1, cutoff=0.7)
+            if close or not command[2]:
+                hint = f"Did you mean /{close[0]}?" if close else "See /help."
+                raise InputError(f"There is no command /{command[1]}. {hint}")
+            command = None  # A sentence that starts with a folder.
+        if command and command[2] and not COMMANDS[command[1]].startswith(("[", "TEXT")):
+            raise InputError(f"/{command[1]} takes nothing after it.")
+        if command and command[1] == "help":
             self._screen.line("\n".join([*(f"/{name:<9} {help}" for name, help in COMMANDS.items()), _KEYS]))
             return
         if not self.ready.done():

@@ -71,7 +71,8 @@ async def validate(a: Namespace) -> None:
     if a.json:
         print_json(found)
         return
-    say(f"{found['passed']} of {found['total']} pass. The file claims {found['logged']}.")
+    claim = "" if found["logged"] is None else f" The file claims {found['logged']}."
+    say(f"{found['passed']} of {found['total']} pass, graded on their {' or '.join(found['graded'])}.{claim}")
     for row in found["wrong"]:
         why = "logged as failed, but passes" if row["passed"] else f"fails: {one_line(row['message'])}"
         say(f"{row['id']}: {why}")

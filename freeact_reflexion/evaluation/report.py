@@ -12,7 +12,8 @@ _COLUMNS = "Arm|Solved|95% interval|By attempt|Tokens per solved|Cost per solved
 def title(settings: Json) -> str:
     labels = [settings["caveat"], "ORACLE MODE: the true answers steered the retries." * settings["oracle"]]
     temperature = "default" if settings.get("temperature") is None else settings["temperature"]
-    about = f"{settings['model']} at temperature {temperature}, up to {settings['attempts']} attempts."
+    attempts = "one attempt" if settings["arms"] == ["single"] else f"up to {settings['attempts']} attempts"
+    about = f"{settings['model']} at temperature {temperature}, {attempts}."
     return "\n".join(filter(None, [f"{settings['dataset']}, {settings['tasks']} tasks", about, *labels]))
 
 

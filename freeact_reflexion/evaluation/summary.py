@@ -40,7 +40,10 @@ def summarise(folder: StrPath) -> Json:
     }
     return {
         "settings": {**settings, "tasks": len(settings["tasks"])},
-        "arms": {arm: _figures(rows, settings) for arm, rows in by_arm.items()},
+        "arms": {
+            arm: _figures(rows, 1 if arm == "single" else settings["attempts"], len(settings["tasks"]))
+            for arm, rows in by_arm.items()
+        },
         "differences": [
             {"arm": later, "against": earlier, **paired(right[later], right[earlier])}
             for earlier, later in itertools.combinations(right, 2)
@@ -64,7 +67,7 @@ def paired(ours: dict[str, bool], theirs: dict[str, bool]) -> Json:
     return {"tasks": count, "won": won, "lost": lost, "difference": (won - lost) / count, "interval": bounds}
 
 
-def _figures(rows: list[Json], settings: Json) -> Json:
+def _figures(rows: list[Json], attempts: int, tasks: int) -> Json:
     scored = [row for row in rows if row["status"] != "error"]
     solved, count = sum(row["status"] == "solved" for row in scored), len(scored)
     tokens = sum(row["usage"]["input_tokens"] + row["usage"]["output_tokens"] for row in scored)
@@ -77,7 +80,7 @@ def _figures(rows: list[Json], settings: Json) -> Json:
         "interval": interval(solved, count),
         "by_attempt": [
             sum(row["by_attempt"][: number + 1][-1] for row in scored) / count
-            for number in range(settings["attempts"] if count else 0)
+            for number in range(attempts if count else 0)
         ],
         "tokens": tokens,
         "tokens_per_solved": tokens / solved if solved else None,
@@ -85,5 +88,5 @@ def _figures(rows: list[Json], settings: Json) -> Json:
         "self_passed": len(self_passed),
         "self_passed_but_wrong": sum(row["status"] == "wrong" for row in self_passed),
         "faults": dict(Counter(row["fault"] for row in rows if row["status"] == "error")),
-        "not_run": len(settings["tasks"]) - len(rows),
+        "not_run": tasks - len(rows),
     }

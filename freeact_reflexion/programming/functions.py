@@ -9,8 +9,9 @@ from ..errors import InputError
 from ..syntax import parse
 from .languages import Language
 
-_BLOCK = re.compile(r"^[ \t]*(`{3,})[^\n`]*\n(.*?)(?:^[ \t]*\1[ \t]*$|\Z)", re.DOTALL | re.MULTILINE)
-_ARROW = r"(?:==>|=>|==|->|➞|=|(?:should )?returns?)"
+_BLOCK = re.compile(r"(`{3,}|~{3,})[\w +-]*\r?\n(.*?)(?:\1[ \t\r]*$|\Z)", re.DOTALL | re.MULTILINE)
+_FUTURE = re.compile(r"^from __future__ import .*\n", re.MULTILINE)
+_ARROW = r"(?:==>|=>|==|->|➞|(?:should )?returns?)"
 
 
 @dataclass(frozen=True)
@@ -58,18 +59,23 @@ class Function:
         call = rf"{self.name}\(.*\)"
         two_lines = rf">>> *({call}) *\n[ \t]*(?!>>>)(\S.*)"
         one_line = rf"({call}) *(?:# *)?{_ARROW} *([^\n#]*[^\s#.,;])"
-        found = re.findall(f"{two_lines}|{one_line}", self.docstring)
+        # Above the examples, `f(1) = 3` tends to be part of a definition.
+        start = self.docstring.lower().rfind("example") + 1
+        text = self.docstring[:start] + self.docstring[start:].replace(") = ", ") == ")
+        found = re.findall(f"{two_lines}|{one_line}", text)
         return [self.language.equal.format(call=a or c, expected=(b or d).strip()) for a, b, c, d in found]
 
     def program_in(self, reply: str) -> str:
         blocks = [match[2] for match in _BLOCK.finditer(reply)] or [reply]
-        whole = (block for block in blocks if self.name in [header[1] for header in self._headers(block)])
-        if (code := next(whole, None)) is None:
+        defined = {block: [header[1] for header in self._headers(block)] for block in blocks}
+        if (code := next((block for block in reversed(blocks) if self.name in defined[block]), None)) is None:
             body = textwrap.indent(textwrap.dedent(blocks[0]), "    ").rstrip()
             return f"{self._bare}:\n{body}\n" if self.language.name == "python" else f"{self._bare} {{\n{body}\n}}\n"
-        code = textwrap.dedent(code)
-        preamble = "" if self._preamble.strip() in code else self._preamble
-        return preamble + (_without_trials(code) if self.language.name == "python" else code)
+        taken = {*defined[code], "main"}
+        helpers = [block for block, names in defined.items() if names and not taken & set(names)]
+        parts = map(textwrap.dedent, [*helpers, code])
+        code = "\n".join(_without_trials(part, self.name) if self.language.name == "python" else part for part in parts)
+        return code if self._preamble.strip() in code else after(self._preamble, code)
 
     @property
     def _bare(self) -> str:
@@ -83,11 +89,17 @@ class Function:
         return list(re.finditer(rf"^[ \t]*(?:pub )?{self.language.keyword} +(\w+) *[(<]", code, re.MULTILINE))
 
 
-def _without_trials(code: str) -> str:
+def after(preamble: str, code: str) -> str:
+    """Python allows nothing before an import from `__future__`."""
+    return "".join(_FUTURE.findall(code)) + preamble + _FUTURE.sub("", code)
+
+
+def _without_trials(code: str, name: str) -> str:
     """Models append calls and assertions of their own, and a wrong one would fail every test."""
     lines, tree = code.split("\n"), parse(code, magics=False)
     for node in reversed(tree.body if tree else []):
-        if not isinstance(node, ast.Assert | ast.Expr | ast.If):
+        tries_it = re.search(rf"\b(?:{name}\(|print\(|assert\b|__name__)", ast.unparse(node))
+        if isinstance(node, ast.FunctionDef | ast.ClassDef) or not tries_it:
             break
         del lines[node.lineno - 1 :]
     return "\n".join(lines).rstrip() + "\n"

@@ -57,7 +57,9 @@ class InternalTestingEnv:
         system = prompt("tests", language=language.name.title(), tag=language.name, count=MAX_TESTS, example=example)
         caller = Caller(self._llm, self.local_env.executor.mask, Budget(), self.events.append)
         reply = await caller.ask("tests", system, fenced(self.function.shown, language.name))
-        return re.findall(r"(?m)^[ \t]*(assert.*\S)", reply)
+        modules = re.findall(r"(?m)^import (\w+)$", reply)
+        tests = re.findall(r"(?m)^[ \t]*(assert.*\S)", reply)
+        return ["".join(f"import {name}; " for name in modules if f"{name}." in test) + test for test in tests]
 
     async def _valid(self, tests: list[str]) -> list[str]:
         """Those that compile, reach the function, and name nothing unknown. Each is tried apart, on a stub."""

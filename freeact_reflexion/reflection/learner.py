@@ -1,12 +1,25 @@
 """One turn's learning: what to recall, when to reflect, and which lessons have earned trust."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from ..errors import InputError
-from ..events import Emit, Failure, Lesson, LessonConfirmed, LessonsRecalled, Notice, Reflected, Step, Verdict
+from ..events import (
+    ActionFinished,
+    AttemptFinished,
+    Emit,
+    Event,
+    Failure,
+    Lesson,
+    LessonConfirmed,
+    LessonsRecalled,
+    Notice,
+    Reflected,
+    Step,
+    Verdict,
+)
 from ..notes import note, paragraphs
 from ..prompts import prompt
 from ..text import shorten
@@ -30,6 +43,7 @@ class _Shown:
     position: int
     recalled: bool
     failed: Step | None = None
+    attempt: int = 0
 
 
 @dataclass
@@ -43,6 +57,23 @@ class Learning:
     errors_critiqued: set[str] = field(default_factory=set)
     critiques: list[str] = field(default_factory=list)
     counted: bool = False
+
+    @classmethod
+    def replayed(cls, events: Iterable[Event]) -> "Learning":
+        """That of a turn in an earlier process."""
+        learning, failed = cls(counted=True), None
+        for event in events:
+            if isinstance(event, ActionFinished):
+                learning.steps.append(event.step)
+                failed = event.step if event.step.result.failure else None
+            elif isinstance(event, AttemptFinished):
+                learning.attempt, failed = event.number, None
+            elif isinstance(event, Reflected | LessonsRecalled):
+                recalled = isinstance(event, LessonsRecalled)
+                for lesson in event.lessons if isinstance(event, LessonsRecalled) else filter(None, [event.lesson]):
+                    shown = _Shown(lesson, len(learning.steps), recalled, failed, learning.attempt)
+                    learning.shown.setdefault(lesson.id, shown)
+        return learning
 
 
 @dataclass(frozen=True)
@@ -116,7 +147,7 @@ class Learner:
         verified = verdict.outcome == "verified"
         if shown.failed:
             return fix_for(shown.failed, later, verified)
-        if verified and not shown.recalled:  # A critique of a whole attempt.
+        if verified and not shown.recalled and attempt > shown.attempt:  # A critique of an earlier attempt.
             return new_lines(self._so_far.steps[: shown.position], [s for s in later if not s.result.failure])
         return None
 
@@ -142,7 +173,7 @@ class Learner:
             lesson = await self._stored(Memory.note, critique, episode, failed and failed.result.failure)
             if lesson:
                 shown = self._so_far.shown.setdefault(
-                    lesson.id, _Shown(lesson, len(self._so_far.steps), recalled=False)
+                    lesson.id, _Shown(lesson, len(self._so_far.steps), recalled=False, attempt=attempt)
                 )
                 shown.failed = shown.failed or failed
             self._emit(Reflected(critique, lesson))

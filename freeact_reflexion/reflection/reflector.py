@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from ..errors import ModelError
 from ..events import Notice, Step
 from ..models import prices
+from ..models.base import Message, Request
 from ..models.calling import BudgetExceededError, Caller
+from ..notes import paragraphs
 from ..prompts import prompt
-from ..text import fenced, one_line, shorten
+from ..text import fenced, shorten
 from .notes import findings_text
 
 MAX_QUESTION = 12_000
@@ -32,11 +34,16 @@ class Reflector:
             "In two short sentences: what went wrong, and what should be done instead?",
         ]
         try:
-            text = await self._caller.ask("critique", prompt("critique"), "\n\n".join(filter(None, parts)))
+            reply = await self._caller.call(
+                Request(prompt("critique"), (Message("user", paragraphs(*parts)),), "critique")
+            )
         except (ModelError, BudgetExceededError) as error:
             self._caller.emit(Notice(f"Going on without a critique. {error}"))
             return None
-        return _whole_sentences(one_line(_LAYOUT.sub(" ", text), MAX_CRITIQUE + 10)) or None
+        # Spaces inside a line may be part of the advice.
+        text = " ".join(filter(None, map(str.strip, _LAYOUT.sub(" ", reply.message.text).splitlines())))
+        is_whole = len(text) <= MAX_CRITIQUE and not reply.cut and not text.endswith(":")
+        return (text if is_whole else _whole_sentences(text[:MAX_CRITIQUE])) or None
 
 
 def describe_step(step: Step, budget: int) -> str:
@@ -52,7 +59,5 @@ def describe_step(step: Step, budget: int) -> str:
 
 def _whole_sentences(text: str) -> str:
     """Drop a last sentence that a limit cut short."""
-    if len(text) <= MAX_CRITIQUE and re.search(r"[.!?。]\W?$", text):
-        return text
-    ends = [match.end() for match in re.finditer(r"[.!?](?= )|。", text[:MAX_CRITIQUE])]
-    return text[: ends[-1]] if len(ends) > (not text.endswith(":")) else text[:MAX_CRITIQUE]
+    ends = [match.end() for match in re.finditer(r"(?<!\b\w)[.!?](?= |$)|。", text)]
+    return text[: ends[-1]] if ends else text

@@ -10,11 +10,12 @@ from ..errors import InputError
 
 
 class Tenancy:
-    """`exits` holds what has to last as long as the environment, such as a session's lock."""
+    """`exits` holds what has to last as long as the environment, such as the locks of its `sessions`."""
 
     def __init__(self, claim: Claim | None) -> None:
         self.claim = claim
-        self.last_user: object = None
+        self.last_user = ""
+        self.sessions: dict[str, Any] = {}
         self.exits = contextlib.ExitStack()
         self._task: asyncio.Task[Any] | None = None
 

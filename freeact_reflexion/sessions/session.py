@@ -11,6 +11,7 @@ from ..checkpoints.files import FileHistory
 from ..claims import Claim
 from ..errors import InputError
 from ..events import Restored
+from ..reflection.learner import Learning
 from ..retry.timeline import Timeline
 from ..sandbox.executor import Executor
 from ..steps.conversation import Conversation
@@ -31,9 +32,8 @@ class Session:
         self.timeline = Timeline(self.conversation, files, claim, executor)
         self.problem = ""
         self._log = log
-        if log.path.exists():
-            for record in log.read():
-                self.state.apply(record)
+        for turn, events in self.state.replay(log.read() if log.path.exists() else ()):
+            turn.learning = Learning.replayed(events)
         self.conversation.history = self.state.history
         self.conversation.on_change = lambda old, new: self.record(difference(old, new))
 

@@ -1,5 +1,6 @@
 """What a session amounts to so far. It is a fold over the records, whether they are new or read back."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from ..events import ActionFinished, Event, ModelCalled, Response, Restored, Step, TurnFinished, TurnStarted, Usage
@@ -29,6 +30,17 @@ class SessionState:
         self.usage = Usage()
         self._task = ""
         self._all_steps: list[Step] = []
+
+    def replay(self, records: Iterable[Record]) -> list[tuple[PastTurn, list[Event]]]:
+        """Apply a log, and return each turn with its events, also those that were undone."""
+        turns: list[tuple[PastTurn, list[Event]]] = []
+        for record in records:
+            self.apply(record)
+            if isinstance(record, Checkpointed):
+                turns.append((self.turns[-1], []))
+            elif turns and isinstance(record, Event):
+                turns[-1][1].append(record)
+        return turns
 
     def apply(self, record: Record) -> None:
         match record:

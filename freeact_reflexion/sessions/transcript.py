@@ -7,8 +7,7 @@ from pathlib import Path
 
 from ..events import ActionFinished, Event, Reflected, Replied, Restored, Step, TurnFinished
 from .log import SessionLog
-from .records import Checkpointed
-from .state import PastTurn, SessionState
+from .state import SessionState
 
 
 @dataclass(frozen=True)
@@ -50,15 +49,8 @@ class Transcript:
 
 def read_transcript(log: SessionLog, outputs: Path) -> Transcript:
     state = SessionState()
-    turns: list[tuple[PastTurn, list[Event]]] = []
-    for record in log.read():
-        state.apply(record)
-        if isinstance(record, Checkpointed):
-            turns.append((state.turns[-1], []))
-        elif turns and isinstance(record, Event):
-            turns[-1][1].append(record)
     chapters = []
-    for turn, events in turns:
+    for turn, events in state.replay(log.read()):
         stands = any(turn is other for other in state.turns)
         parts = (_part(event, turn.steps if stands else []) for event in events)
         chapters.append(Chapter(turn.task, not stands, list(filter(None, parts))))

@@ -111,6 +111,14 @@ def test_ctrl_c_stops_a_reply_an_action_and_a_critique_and_no_error_ends_the_cha
     assert "│ begun" in terminal.text and "Lesson" not in terminal.text
 
 
+def test_a_retry_keeps_the_correction_and_the_image(playing, provider, here):
+    Image.new("RGB", (9, 9)).save(here / "a.png")
+    typed = "/tmp has @a.png\n/bad You forgot VAT\n/undo 3\n/retry\n"
+    shown = cli(*playing("One.", "Two."), "--vision", "on", "--no-memory", stdin=typed).stdout
+    last = json.dumps(provider.actions[1])
+    assert "VAT" in last and "data:image" in last and "One." not in last and "/undo takes nothing" in shown
+
+
 def test_a_paste_is_one_message(chat, provider):
     chat("Got it.").say("\x1b[200~fix this:\ny\n/exit\x1b[201~", "Got it.")
     assert provider.actions[0]["messages"][-1]["content"] == "fix this:\ny\n/exit"

@@ -97,3 +97,17 @@ async def test_the_script_has_what_the_sandbox_gave_and_what_failed_actions_left
     assert (await worker.run("Go.").response()).steps[-1].result.text == "302"
     cli("sessions", "export", "last", "--output", "a.py")
     assert subprocess.check_output([sys.executable, "a.py"], text=True).split() == ["302"]
+
+
+async def test_another_agent_in_the_same_environment_takes_a_session_over(agent):
+    first = agent(code("x = 1"), "Set.")
+    await first.run("Go.").response()
+    second = agent(code("x"), "One.", session=first.session, approve=lambda proposal: True)
+    assert (await second.run("Go on.").response()).steps[0].result.text == "1"
+    assert await second.tasks() == ["Go.", "Go on."]
+
+
+def test_good_confirms_a_lesson_after_a_resume(playing):
+    flags = playing(code("d = {'K': 1}; print(d['k'])"), code("print(sum(d.values()))"), "1")
+    cli("run", "Go.", *flags)
+    assert "Lesson 1 is confirmed" in cli("--continue", *flags, stdin="/good\n").stdout.partition("Resumed.")[2]

@@ -189,3 +189,15 @@ for thing, verb in (('alarmclock', 'take {} from {}'), ('desklamp', 'use {}')):
     model = ScriptedModel([code("[act('look') for _ in range(50)]"), "Stuck.", code(play), "Won."])
     summary = await evaluate(load_dataset("alfworld", here), Setup(model, sandbox=kind), "run", arms=["retry"])
     assert summary["arms"]["retry"]["by_attempt"] == [0, 1, 1] and "Your task is to" in asked(model)[0]
+
+
+def test_a_completion_is_graded_and_not_the_reference_beside_it(here, kind):
+    row = {
+        **ROW,
+        "test": "def check(f): assert f()",
+        "canonical_solution": "    return 1",
+        "completion": "    return 0",
+    }
+    (here / "samples.jsonl").write_text(json.dumps(row))
+    said = cli("eval", "validate", "samples.jsonl", "--sandbox", kind).stdout
+    assert said.startswith("0 of 1 pass, graded on their completion.\n")

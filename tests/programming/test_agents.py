@@ -11,6 +11,7 @@ from freeact_reflexion.programming import (
     RustTestingEnv,
     TestingEnv,
 )
+from freeact_reflexion.programming.functions import Function
 
 SIGNATURE = "def double(n: int) -> int:"
 EXAMPLES = "Double it.\n>>> double(2)\n4\ndouble(3) => 6"
@@ -119,3 +120,23 @@ async def test_javascript_is_a_third_language():
         worker = ReflexionAgent(signature, EXAMPLES, internal, llm, reflect=False)
         assert [(await worker.step())[0] for _ in range(2)] == [False, True]
         assert "5 !== 6" in (await env.step(f"{signature} return 5 }}", await internal.tests()))[1][1]
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        code("def two():\n    return 2") + "\nThen:\n" + code("def double(n):\n    return two() * n"),
+        "It was:\n" + returning("0") + "\nFixed:\n" + returning("2 * n"),
+        code("def double(n):\n    return T[0] * n\nT = []\nT.append(2)\nfor n in (1,):\n    assert double(n) == 9"),
+        "Here it is: ```python\ndef double(n):\n    return 2 * n```",
+        "~~~python\nfrom __future__ import annotations\ndef double(n):\n    return 2 * n\n~~~",
+    ],
+)
+async def test_the_program_is_found_however_the_reply_is_laid_out(local_env, reply):
+    program = Function(f"import os\n{SIGNATURE}", "", local_env.language).program_in(reply)
+    assert (await local_env.step(program, ["assert double(3) == 6 and os"]))[0] == (True,)
+
+
+async def test_a_self_written_test_keeps_its_import(agent):
+    worker, _ = agent(docstring="Double it.", others=[code("import math\nassert math.isclose(double(1), 2)")])
+    assert await worker.testing_env.tests() == ("import math; assert math.isclose(double(1), 2)",)

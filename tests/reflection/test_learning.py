@@ -131,3 +131,16 @@ async def test_reflection_and_memory_can_each_be_switched_off(agent, memory):
     for worker in (forgetful, quiet):
         await worker.run("Go.").response()
     assert ADVICE in asked(forgetful.model)[1] and not asked(quiet.model, "critique") and not memory.lessons()
+
+
+@pytest.mark.parametrize(
+    ("said", "kept"),
+    [
+        ("It has a header. It is wide. Use line.split('   ')", "It has a header. It is wide. Use line.split('   ')"),
+        ("Wrong key. Use:\n```python\nd['K']\n```", "Wrong key. Use: d['K']"),
+        ("Wrong key, i.e. the case. Here is the code:", "Wrong key, i.e. the case."),
+    ],
+)
+async def test_a_critique_keeps_its_fix(agent, said, kept):
+    response = await agent(code("1/0"), "No.", others=[said]).run("Go.").response()
+    assert response.lessons_written[0].text == kept

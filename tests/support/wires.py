@@ -19,7 +19,9 @@ def signature(*context):
 
 
 class Anthropic:
-    KEYS = frozenset(["type", "text", "thinking", "signature", "id", "name", "input", "tool_use_id", "content"])
+    KEYS = frozenset(
+        ["type", "text", "thinking", "signature", "id", "name", "input", "tool_use_id", "content", "source"]
+    )
     ERROR = {"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}}  # noqa: RUF012
 
     @staticmethod
