@@ -15,8 +15,6 @@ import stat
 import sys
 import threading
 
-import ipykernel
-
 from . import host
 
 # Each keeps a pool of native threads, which a fork loses and then waits on for ever.
@@ -76,8 +74,8 @@ def holds_lost_files() -> bool:
 def _why_unsafe() -> str | None:
     if sys.platform != "linux":
         return "forking is only safe on Linux"
-    if ipykernel.version_info[0] not in TESTED_IPYKERNELS:
-        return f"forking is not tested with ipykernel {ipykernel.__version__}"
+    if (major := sys.modules["ipykernel"].version_info[0]) not in TESTED_IPYKERNELS:
+        return f"forking is not tested with ipykernel {major}"
     # tqdm's watchdog holds nothing that a fork needs.
     if sum(type(thread).__name__ != "TMonitor" for thread in threading.enumerate()) > 1:
         return "threads were running, which a fork cannot copy"
