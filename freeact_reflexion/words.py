@@ -44,6 +44,8 @@ _GENERIC_WORDS = """
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _WORD = re.compile(rf"[{_UNSPACED}]+|(?:(?![{_UNSPACED}])[^\W_]|[\u0900-\u0dff])+")
 _CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|(?<=[a-zA-Z]{3})(?=\d)")
+# In "the amount column" a common word is a name, and tells which data is meant.
+_PART_NAME = re.compile(r"\b([^\W_]+)['\"`]? (?:column|field|sheet)\b", re.IGNORECASE)
 _ACCENT = re.compile("[\u0300-\u036f]")
 
 
@@ -58,6 +60,9 @@ def terms(text: str) -> dict[str, float]:
             stem = _stem(word.casefold()[:40])
             weight = SHORT_WEIGHT if len(word.removesuffix("s")) <= 4 and word.islower() else 1.0
             found[stem] = GENERIC_WEIGHT if stem in _GENERIC or stem.isdigit() else weight
+    for name in map(str.casefold, _PART_NAME.findall(text)):
+        if name not in _STOP:
+            found[f"{_stem(name[:40])}part"] = 1.0
     return dict(list(found.items())[:MAX_TERMS])
 
 

@@ -10,7 +10,8 @@ from freeact_reflexion import execution_environment
 async def one_sandbox(tmp_path_factory):
     async with execution_environment(workspace_path=tmp_path_factory.mktemp("w"), sandbox="none") as env:
         await env.executor.execute("import pandas as pd, json")
-        (env.workdir / "sales_2026.csv").touch()
+        for name in ("sales_2026.csv", "sales_old.csv"):
+            (env.workdir / name).touch()
         yield env
 
 
@@ -30,7 +31,7 @@ def findings(one_sandbox):
         ("'a'.startwith('a')", ["nearest is 'startswith'"]),
         ("revenue = 1\nrevenu", ["nearest is 'revenue'"]),
         ("np.zeros(1)", ["import numpy as np"]),
-        ("open('sales2026.csv')", ["nearest is 'sales_2026.csv'"]),
+        ("open('sales2026.csv')", ["nearest is 'sales_2026.csv'."]),
         ("def f(path, sep=','): pass\nf('a', seps=';')", ["f(path, sep=',')", "nearest is 'sep'"]),
         ("def f(n): return n + 1\nassert f(1) == 3", ["`f(1)` was 2"]),
         ("rows = [1, 2]\nrows[5]", ["list of length 2"]),

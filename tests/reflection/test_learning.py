@@ -53,6 +53,11 @@ async def test_a_similar_task_recalls_it_as_a_note_about_its_own_file(learnt, ag
     assert len(response.lessons_used) == 1 and memory.lessons()[0].helped == 1
 
 
+@pytest.mark.parametrize("task", ["Add up the amount column of april.csv.", "Sum may.csv's 'amount' column."])
+async def test_a_task_of_common_words_is_found_by_the_column_that_it_names(learnt, agent, task):
+    assert (await agent("Done.").run(task).response()).lessons_used
+
+
 @pytest.mark.parametrize("task", ["Write a haiku about rain.", "What is the sum of the first ten primes?"])
 async def test_an_unrelated_task_recalls_nothing(learnt, agent, task):
     assert not (await agent("Done.").run(task).response()).lessons_used

@@ -120,10 +120,17 @@ def _about_error(error: BaseException, known: dict[str, Any], scope: dict[str, A
 
 def _near(wanted: str, candidates: Iterable[Any], noun: str) -> Iterator[str]:
     plain = {name.strip(" \ufeff").lower(): name for name in candidates if type(name) is str and name != wanted}
-    close = difflib.get_close_matches(wanted.lower(), plain, n=2, cutoff=0.7)
+    close = _closest(wanted.lower(), plain, 0.7)
     if close:
         options = " or ".join(values.short(plain[name]) for name in close)
         yield f"There is no {noun} {wanted!r}. The nearest is {options}."
+
+
+def _closest(wanted: str, names: Iterable[str], cutoff: float) -> list[str]:
+    """A second one only if it is about as close. A weak model takes whichever it read last."""
+    close = difflib.get_close_matches(wanted, names, n=2, cutoff=cutoff)
+    ratios = [difflib.SequenceMatcher(None, name, wanted).ratio() for name in close]
+    return [name for name, ratio in zip(close, ratios, strict=True) if ratio > ratios[0] - 0.05]
 
 
 def _path_to(key: str, value: Any, depth: int, path: str = "") -> str | None:
@@ -161,7 +168,7 @@ def _near_files(path: str) -> Iterator[str]:
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         found += (os.path.normpath(os.path.join(folder, name)) for name in sorted(names)[:500])
     by_name = {os.path.basename(file).lower(): file for file in reversed(found[:3000])}
-    close = difflib.get_close_matches(os.path.basename(path).lower(), by_name, n=2)
+    close = _closest(os.path.basename(path).lower(), by_name, 0.6)
     if close:
         yield f"There is no file {path!r}. The nearest is {' or '.join(repr(by_name[n]) for n in close)}."
     else:
