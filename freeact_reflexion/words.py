@@ -60,9 +60,8 @@ def terms(text: str) -> dict[str, float]:
             stem = _stem(word.casefold()[:40])
             weight = SHORT_WEIGHT if len(word.removesuffix("s")) <= 4 and word.islower() else 1.0
             found[stem] = GENERIC_WEIGHT if stem in _GENERIC or stem.isdigit() else weight
-    for name in map(str.casefold, _PART_NAME.findall(text)):
-        if name not in _STOP:
-            found[f"{_stem(name[:40])}part"] = 1.0
+    names = (_stem(name.casefold()[:40]) for name in _PART_NAME.findall(text))
+    found.update((f"{name}part", 1.0) for name in names if name in _GENERIC)
     return dict(list(found.items())[:MAX_TERMS])
 
 
