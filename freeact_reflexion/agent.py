@@ -1,7 +1,7 @@
 """`CodeActAgent`: the front door."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from typing import Unpack
 
@@ -108,23 +108,20 @@ class CodeActAgent:
 
     async def accept(self) -> list[Event]:
         """Say that the last turn was right, which confirms its lessons and its skill."""
-        happened: list[Event] = []
-        async with self._playing(happened.append) as player:
-            await player.accept()
-        return happened
+        return await self._events_of(lambda player: player.accept())
 
     async def correct(self, why: str = "") -> list[Event]:
         """Say that the last turn was wrong. It is reflected on, and `why` is kept as a taught lesson."""
-        happened: list[Event] = []
-        async with self._playing(happened.append) as player:
-            await player.correct(why.strip())
-        return happened
+        return await self._events_of(lambda player: player.correct(why.strip()))
 
     async def save_skill(self, name: str | None = None) -> list[Event]:
         """Make a skill of the last turn's work, even if that needs the network or host tools."""
+        return await self._events_of(lambda player: player.save_skill(name))
+
+    async def _events_of(self, work: Callable[[Player], Awaitable[None]]) -> list[Event]:
         happened: list[Event] = []
         async with self._playing(happened.append) as player:
-            await player.save_skill(name)
+            await work(player)
         return happened
 
     @asynccontextmanager

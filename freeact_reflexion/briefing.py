@@ -3,7 +3,7 @@
 from .models.base import ModelInfo
 from .prompts import prompt
 from .sandbox.executor import Executor
-from .text import fenced
+from .text import fenced, paragraphs
 
 
 def system_prompt(info: ModelInfo, executor: Executor, skill_sources: str, extension: str) -> str:
@@ -21,4 +21,4 @@ def system_prompt(info: ModelInfo, executor: Executor, skill_sources: str, exten
         skill_sources and f"You can import these modules:\n{skill_sources}",
         extension,
     ]
-    return "\n\n".join(filter(None, parts))
+    return paragraphs(*parts)

@@ -18,10 +18,6 @@ def note(label: str, text: str) -> str:
     return shorten(f"Note ({label}): " + "\n".join(lines), MAX_NOTE)
 
 
-def paragraphs(*parts: str | None) -> str:
-    return "\n\n".join(filter(None, parts))
-
-
 def notes_in(text: str) -> tuple[str, list[str]]:
     """Split a message into its other text and its notes, which shrinking has to spare."""
     if "Note (" not in text:

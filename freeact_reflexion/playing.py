@@ -24,7 +24,6 @@ from .models import prices
 from .models.base import Model
 from .models.calling import Budget, BudgetExceededError, Caller, require_price
 from .models.images import load_images
-from .notes import paragraphs
 from .options import Task
 from .reflection.learner import Learner
 from .reflection.memory import Memory
@@ -43,6 +42,7 @@ from .skills.saving import Saver
 from .skills.using import count_uses
 from .steps.acting import Actions
 from .steps.loop import StepLoop
+from .text import paragraphs
 from .turn import tally
 
 

@@ -8,13 +8,12 @@ from ..agent import CodeActAgent
 from ..errors import InputError
 from ..events import Event
 from ..models.base import Model
-from ..notes import paragraphs
 from ..options import RunOptions
 from ..reflection.memory import Memory
 from ..sessions.export import export_session
 from ..sessions.log import SessionLog
 from ..skills.library import Library
-from ..text import one_line
+from ..text import one_line, paragraphs
 from .attachments import attach
 from .render import Renderer, show_turn, spending
 

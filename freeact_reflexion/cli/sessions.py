@@ -12,7 +12,7 @@ from ..sessions.export import export_session
 from ..sessions.log import SessionLog, find_session, session_ids
 from ..sessions.records import plain
 from ..sessions.session import Session
-from ..text import one_line, some_of
+from ..text import counted, one_line, some_of
 from ..workspace import Workspace
 from .render import Renderer, describe, restore_warnings
 from .results import as_json, print_json, print_table, say
@@ -30,10 +30,7 @@ def list_all(arguments: Namespace) -> None:
     if arguments.json:
         print_json(rows)
     else:
-        cells = (
-            (row["id"], row["model"], f"{row['turns']} turn{'s' * (row['turns'] != 1)}", one_line(row["task"], 60))
-            for row in rows
-        )
+        cells = ((row["id"], row["model"], counted(row["turns"], "turn"), one_line(row["task"], 60)) for row in rows)
         print_table(cells, "There are no sessions yet.")
 
 

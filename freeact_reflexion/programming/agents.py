@@ -8,12 +8,12 @@ from ..errors import InputError
 from ..events import AttemptStarted, Event, Reflected, Verdict
 from ..models.base import Model
 from ..models.prose import ProseModel
-from ..notes import note, paragraphs
+from ..notes import note
 from ..prompts import prompt
 from ..reflection.memory import Memory
 from ..retry.attempt import Attempt
 from ..retry.strategies import ResetStrategy
-from ..text import fenced
+from ..text import fenced, paragraphs
 from .functions import Function
 from .internal import InternalTestingEnv
 

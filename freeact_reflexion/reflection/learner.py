@@ -20,9 +20,9 @@ from ..events import (
     Step,
     Verdict,
 )
-from ..notes import note, paragraphs
+from ..notes import note
 from ..prompts import prompt
-from ..text import shorten
+from ..text import paragraphs, shorten
 from .errors import signature
 from .memory import MAX_TEXT, Episode, Memory
 from .notes import findings_text, for_task, lesson_note, within_budget

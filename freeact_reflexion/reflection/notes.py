@@ -17,14 +17,15 @@ _FILE = re.compile(r"(?<![\w./-])[\w./-]*\w\.[A-Za-z][A-Za-z0-9]{1,6}(?![\w(]|\.
 
 def for_task(lesson: Lesson, origins: Iterable[str], task: str) -> Lesson:
     """Name this task's files in place of the old task's. A weak model copies the name, and reads the wrong file."""
+    if lesson.status == "taught":
+        return lesson
     named, stand_ins = _files(task), {}
-    for origin in origins if lesson.status != "taught" else ():
-        for old in (name for name in _files(origin) if name not in named):
-            gone, new = (
-                [name for name in these if name not in those and name.endswith(old[old.rindex(".") :])]
-                for these, those in ((_files(origin), named), (named, _files(origin)))
-            )
-            stand_ins[old] = new[gone.index(old)] if len(new) == len(gone) else f"FILE{old[old.rindex('.') :]}"
+    for earlier in map(_files, origins):
+        for old in (name for name in earlier if name not in named):
+            suffix = old[old.rindex(".") :]
+            gone = [name for name in earlier if name not in named and name.endswith(suffix)]
+            new = [name for name in named if name not in earlier and name.endswith(suffix)]
+            stand_ins[old] = new[gone.index(old)] if len(new) == len(gone) else f"FILE{suffix}"
     text, fix = (_FILE.sub(lambda m: stand_ins.get(m[0], m[0]), part) for part in (lesson.text, lesson.fix))
     return replace(lesson, text=text, fix=fix)
 

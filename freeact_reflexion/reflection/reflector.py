@@ -8,9 +8,8 @@ from ..events import Notice, Step
 from ..models import prices
 from ..models.base import Message, Request
 from ..models.calling import BudgetExceededError, Caller
-from ..notes import paragraphs
 from ..prompts import prompt
-from ..text import fenced, shorten
+from ..text import fenced, paragraphs, shorten
 from .notes import findings_text
 
 MAX_QUESTION = 12_000

@@ -7,9 +7,9 @@ from typing import Any
 from ..errors import InputError
 from ..events import Verdict
 from ..models.base import Model
-from ..notes import note, paragraphs
+from ..notes import note
 from ..plugins import load_plugin
-from ..text import shorten, some_of
+from ..text import paragraphs, shorten, some_of
 from .attempt import Attempt
 from .failures import new_failures
 from .verifiers import Check, Judge, combined, verify_all

@@ -13,7 +13,7 @@ from ..events import ExecutionResult, Verdict
 from ..models.calling import BudgetExceededError
 from ..prompts import prompt
 from ..reflection.reflector import describe_step
-from ..text import one_line, shorten
+from ..text import one_line, paragraphs, shorten
 from .attempt import Attempt, Verifier
 from .failures import failure_marks
 
@@ -98,7 +98,7 @@ class Judge:
             f"The answer given: {shorten(attempt.answer, 2000)}",
             "Was the task done correctly?",
         ]
-        reply = await attempt.ask(prompt("judge"), "\n\n".join(filter(None, parts)))
+        reply = await attempt.ask(prompt("judge"), paragraphs(*parts))
         return read_judgement(reply)
 
 

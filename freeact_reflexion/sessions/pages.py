@@ -2,7 +2,7 @@
 
 from html import escape
 
-from ..text import fenced, visible
+from ..text import fenced, paragraphs, visible
 from .transcript import Part, Transcript
 
 _STYLE = """
@@ -26,7 +26,7 @@ def as_markdown(transcript: Transcript) -> str:
                 blocks += [f"![plot](data:image/png;base64,{image})" for image in transcript.images(step)]
             else:
                 blocks.append(_quoted(part.text) if part.is_remark else part.text)
-    return visible("\n\n".join(filter(None, blocks))) + "\n"
+    return visible(paragraphs(*blocks)) + "\n"
 
 
 def as_html(transcript: Transcript) -> str:

@@ -37,10 +37,10 @@ def as_script(transcript: Transcript, import_paths: Sequence[str]) -> str:
     needed = needed_for([s for s in statements if steps[s.step].result.status == "ok" or s.writes_files], statements)
     blocks, current = [], None
     for number, (chapter, step) in enumerate(standing):
-        later = {name for s in statements if s.step > number for name in s.reads}
-        code = (
-            step.code if step.result.status == "ok" else _part_of(step, [s for s in needed if s.step == number], later)
-        )
+        code = step.code
+        if step.result.status != "ok":
+            later = {name for s in statements if s.step > number for name in s.reads}
+            code = _part_of(step, [s for s in needed if s.step == number], later)
         if code:
             title = f"# {visible(one_line(chapter.task, 110))}\n" * (chapter is not current)
             blocks.append(title + _as_plain_python(code) + _tidying(step))
@@ -85,10 +85,11 @@ def _part_of(step: Step, needed: list[Statement], later: set[str]) -> str:
     parts = {statement.node.lineno: statement.text for statement in needed}
     lines = enumerate(step.code.split("\n")[: max(0, end - 1)], 1)
     parts.update((number, line) for number, line in lines if line.startswith("!") and ">" in line)
-    for s in of_code(step.code) if step.result.status == "error" else ():
+    own = of_code(step.code) if step.result.status == "error" else []
+    for s in own:
         is_loop = isinstance(s.node, ast.For | ast.While) and s.node.lineno < end <= (s.node.end_lineno or 0)
         if is_loop and (s.alters | s.binds) & later:
-            parts.update((s.node.lineno, s.text) for s in of_code(step.code) if (s.node.end_lineno or 0) < end)
+            parts.update((ran.node.lineno, ran.text) for ran in own if (ran.node.end_lineno or 0) < end)
             parts[s.node.lineno] = (
                 f"try:\n{textwrap.indent(s.text, '    ')}\nexcept Exception:\n    pass  # As it did then."
             )

@@ -30,7 +30,6 @@ class Chapter:
 @dataclass(frozen=True)
 class Transcript:
     id: str
-    workdir: str
     outputs: Path
     chapters: list[Chapter]
 
@@ -54,7 +53,7 @@ def read_transcript(log: SessionLog, outputs: Path) -> Transcript:
         stands = any(turn is other for other in state.turns)
         parts = (_part(event, turn.steps if stands else []) for event in events)
         chapters.append(Chapter(turn.task, not stands, list(filter(None, parts))))
-    return Transcript(log.id, log.header().workdir, outputs, chapters)
+    return Transcript(log.id, outputs, chapters)
 
 
 def _part(event: Event, standing: list[Step]) -> Part | None:

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 
 from ..events import Emit, Notice
 from ..models.base import Message, ModelInfo
-from ..notes import MAX_NOTE, note, paragraphs
-from ..text import fenced
+from ..notes import MAX_NOTE, note
+from ..text import fenced, paragraphs
 from .library import Library
 from .skill import Skill
 
