@@ -1,3 +1,5 @@
+import asyncio
+
 import psutil
 import pytest
 from support import asked, code
@@ -105,9 +107,8 @@ async def test_two_hundred_cycles_leak_no_process_or_descriptor(native, env):
         assert await executor.restore(checkpoint)
         await executor.release(checkpoint)
         if cycle in (5, 199):
-            supervisor = psutil.Process(
-                int((await executor.execute("__import__('time').sleep(.3); os.getppid()")).text)
-            )
+            supervisor = psutil.Process(int((await executor.execute("os.getppid()")).text))
+            await asyncio.sleep(1)  # The kernel closes its socket only after it has replied.
             counts.append([process.num_fds() for process in (host, supervisor, *supervisor.children(recursive=True))])
     assert counts[0] == counts[1] and (await executor.execute("x")).text == "0"
 
