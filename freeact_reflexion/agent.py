@@ -10,8 +10,8 @@ from .checkpoints.diffs import unified_diff
 from .errors import InputError
 from .events import Emit, Event, Restored, Usage
 from .models.base import Model
-from .options import RunOptions, Task
-from .playing import Crew, Player
+from .options import Crew, RunOptions, Task
+from .playing import Player
 from .reflection.memory import Memory
 from .sandbox.executor import Executor
 from .sessions.log import find_session

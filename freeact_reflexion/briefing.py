@@ -1,19 +1,94 @@
-"""What the acting model is told before it starts."""
+"""What the acting model is told before an attempt: its system prompt, its task, and what memory has on that."""
 
-from .models.base import ModelInfo
+from dataclasses import dataclass, field
+
+from .events import Emit, Lesson
+from .models.base import Image, Message, Model, ModelInfo
+from .options import Crew, Task
 from .prompts import prompt
+from .reflection.learner import Learner
+from .reflection.notes import files_note, lesson_notes
 from .sandbox.executor import Executor
+from .skills.offering import Offer, offer
+from .steps.conversation import Conversation, History
 from .text import fenced, paragraphs
 
+# Told to be brief, a small model drops its code fences. Shown a brief exchange, it writes half as much.
+_EXAMPLE = (
+    Message("user", "How many words are in notes.txt?"),
+    Message("assistant", fenced("with open('notes.txt') as file:\n    words = file.read().split()\nprint(len(words))")),
+    Message("user", "Output:\n412"),
+    Message("assistant", "There are 412 words in notes.txt."),
+)
 
-def system_prompt(info: ModelInfo, executor: Executor, skill_sources: str, extension: str) -> str:
+
+@dataclass
+class Briefer:
+    crew: Crew
+    task: Task
+    images: tuple[Image, ...]
+    conversation: Conversation
+    learner: Learner
+    emit: Emit
+    info: ModelInfo = field(init=False)
+    shows_a_skill: bool = False
+    _before: History = field(default_factory=History)
+    _lessons: list[Lesson] | None = None
+
+    def introduce(self, model: Model) -> None:
+        """This model acts from now on."""
+        executor, info = self.crew.executor, model.info
+        executor.mask.add("API key", getattr(model, "api_key", ""))
+        self.conversation.system = _system_prompt(info, executor, self.task.skill_sources, self.crew.system_extension)
+        self.conversation.opening = _EXAMPLE if info.small and info.actions == "fenced" else ()
+        self.info = info
+
+    async def set_task(self, message: str) -> None:
+        """`message` is what the strategy has to say about the last attempt."""
+        self._before, skills = self.conversation.history, Offer()
+        if not (self.info.small and message):  # It would only repeat a skill's call that has just failed.
+            skills = await offer(self.crew.library, self.task.text, self._before.messages, self.info, self.emit)
+        await self._begin(message, skills)
+
+    async def withdraw_skill(self) -> None:
+        """Set the task again, as if there were no skill for it."""
+        self.conversation.history = self._before
+        await self._begin("", Offer())
+
+    async def _begin(self, message: str, skills: Offer) -> None:
+        task, self.shows_a_skill = self.task, bool(skills.examples)
+        if self._lessons is None:
+            self._lessons = await self.learner.recall()
+        lessons = self._lessons
+        files = await self._look_at_files() if lessons and not skills.examples else ""
+        if self.info.small and skills.examples:  # Code in a lesson would draw it away from the skill.
+            lessons = [lesson for lesson in lessons if lesson.status == "taught"]
+        lessons = await self.learner.show(lessons, self.info.small)
+        # A model heeds most what it reads last, so that is the task and then what the user taught.
+        text = paragraphs(
+            skills.notes,
+            lesson_notes(lesson for lesson in lessons if lesson.status != "taught"),
+            message,
+            "" if files in message else files,
+            task.text,
+            lesson_notes(lesson for lesson in lessons if lesson.status == "taught"),
+            task.answers.instruction,
+        )
+        self.conversation.begin(text, skills.examples, self.images)
+
+    async def _look_at_files(self) -> str:
+        """Such work has gone wrong before. But where actions need approval, nothing is read unasked."""
+        return "" if self.crew.approve else files_note(await self.crew.executor.about_files(self.task.text))
+
+
+def _system_prompt(info: ModelInfo, executor: Executor, skill_sources: str, extension: str) -> str:
     """It holds nothing that changes with the task, so a provider's cache of it lasts."""
     spec = executor.spec
     mounts = [executor.backend.guest_path(m.path) + " (read-only)" * m.read_only for m in spec.mounts]
     stubs = "\n\n".join(tool.stub() for tool in spec.tools if tool.listed == "prompt")
     parts = [
         prompt("system", how_to_act=prompt(f"act_{info.actions}")),
-        prompt("find_skills") if spec.skills else "",
+        prompt("find_skills") if spec.skills and not info.small else "",
         "" if spec.network else "There is no network.",
         f"More of the user's files are at: {', '.join(mounts)}." if mounts else "",
         f"These environment variables are set: {', '.join(spec.env)}." if spec.env else "",

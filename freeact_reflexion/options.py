@@ -1,14 +1,19 @@
-"""A task with its options, checked before anything is spent on it."""
+"""The options of an agent, and those of a task, which are checked before anything is spent on it."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypedDict
 
+from .approval import Approver
 from .errors import InputError
+from .models.base import Model
+from .reflection.memory import Memory
 from .retry.attempt import Verifier
 from .retry.strategies import ResetStrategy, load_strategy
 from .retry.verifiers import as_verifiers
+from .sandbox.executor import Executor
+from .skills.library import Library
 from .steps.answers import AnswerFormat
 from .steps.limits import Limits
 from .workspace import StrPath, several
@@ -29,6 +34,19 @@ class RunOptions(TypedDict, total=False):
     output_type: Any
     skill_sources: str | None
     images: StrPath | Iterable[StrPath]
+
+
+@dataclass(frozen=True)
+class Crew:
+    """What an agent keeps from turn to turn."""
+
+    executor: Executor
+    library: Library
+    memory: bool | Memory
+    reflect: bool
+    reflector_model: Model | None
+    system_extension: str
+    approve: Approver | None
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,12 @@
 """Plays one turn from its task to its response, and takes the user's verdict on the last one."""
 
 import asyncio
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
-from .approval import Approver
-from .briefing import system_prompt
+from .briefing import Briefer
 from .checkpoints.files import for_people
+from .coaching import Coach
 from .errors import InputError
 from .events import (
     INTERRUPTED,
@@ -24,7 +24,7 @@ from .models import prices
 from .models.base import Model
 from .models.calling import Budget, BudgetExceededError, Caller, require_price
 from .models.images import load_images
-from .options import Task
+from .options import Crew, Task
 from .reflection.learner import Learner
 from .reflection.memory import Memory
 from .reflection.reflector import Reflector
@@ -32,31 +32,14 @@ from .retry.attempt import Stage
 from .retry.loop import AttemptLoop, Result
 from .retry.protecting import Protection
 from .retry.verifiers import verify_all
-from .sandbox.executor import Executor
 from .sessions.session import Session
 from .sessions.state import PastTurn
-from .skills.library import Library
-from .skills.offering import offer
 from .skills.proposing import Work
 from .skills.saving import Saver
 from .skills.using import count_uses
 from .steps.acting import Actions
 from .steps.loop import StepLoop
-from .text import paragraphs
 from .turn import tally
-
-
-@dataclass(frozen=True)
-class Crew:
-    """What an agent keeps from turn to turn."""
-
-    executor: Executor
-    library: Library
-    memory: bool | Memory
-    reflect: bool
-    reflector_model: Model | None
-    system_extension: str
-    approve: Approver | None
 
 
 class Player:
@@ -134,29 +117,24 @@ class Player:
     async def _attempts(self, task: Task, turn: PastTurn) -> Result:
         crew, conversation, timeline = self._crew, self._session.conversation, self._session.timeline
 
-        def brief_model(model: Model) -> None:
-            crew.executor.mask.add("API key", getattr(model, "api_key", ""))
-            conversation.system = system_prompt(model.info, crew.executor, task.skill_sources, crew.system_extension)
-
-        def brief(message: str) -> None:
-            text = paragraphs(skills.notes, lessons, message, task.text, task.answers.instruction)
-            conversation.begin(text, skills.examples, images)
-
-        brief_model(self._actor.model)
-        learner = self._learner_of(turn)
-        lessons = await learner.recall()
-        skills = await offer(crew.library, task.text, conversation.history.messages, self._actor.model.info, self._emit)
         images = await asyncio.to_thread(load_images, task.images) if task.images else ()
         if len(images) < len(task.images) or (images and not self._actor.model.info.vision):
             self._emit(
                 Notice("The model is not shown every image: it cannot see, or they are unreadable or over four.")
             )
-        timeout = task.limits.step_timeout
+        learner, timeout = self._learner_of(turn), task.limits.step_timeout
+        briefer = Briefer(crew, task, images, conversation, learner, self._emit)
+        briefer.introduce(self._actor.model)
         actions = Actions(conversation, crew.executor, timeline.acting, learner, crew.approve, timeout, self._emit)
-        steps = StepLoop(conversation, self._actor, self._helper, actions, task.answers, task.limits, self._emit)
-        stage = Stage(steps, timeline, turn.start, task.verifiers, partial(verify_all, task.verifiers), brief_model)
+        withdraws = Coach(briefer).withdraws
+        steps = StepLoop(
+            conversation, self._actor, self._helper, actions, task.answers, task.limits, withdraws, self._emit
+        )
+        stage = Stage(
+            steps, timeline, turn.start, task.verifiers, partial(verify_all, task.verifiers), briefer.introduce
+        )
         protection = Protection(task.protect, timeline.files, turn.start.files)
-        return await AttemptLoop(stage, task.strategy, task.attempts, protection, brief).run(task.text)
+        return await AttemptLoop(stage, task.strategy, task.attempts, protection, briefer.set_task).run(task.text)
 
     async def _learn(self, turn: PastTurn, attempt: int, answer: str, verdict: Verdict) -> None:
         await self._learner_of(turn).settle(attempt, verdict)

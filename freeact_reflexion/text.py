@@ -84,3 +84,8 @@ def _overwrite(line: str) -> str:
             cells[cursor : cursor + len(piece)] = piece
             cursor += len(piece)
     return "".join(cells)
+
+
+def numbers_in(text: str) -> list[str]:
+    """As they are written, less thousands separators."""
+    return [number.replace(",", "") for number in re.findall(r"\d+(?:,\d{3})*(?:\.\d+)?", text)]

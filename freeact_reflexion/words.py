@@ -16,6 +16,9 @@ GENERIC_WEIGHT = 0.3
 # Short words have many meanings, so one alone finds nothing. Names such as VAT are exempt.
 SHORT_WEIGHT = 0.7
 TWIN_SHARE = 2 / 3
+# Work on one kind of file says less about work on another.
+OTHER_FORMAT_SHARE = 0.5
+_FORMATS = {"csv", "tsv", "json", "jsonl", "xlsx", "xml", "yaml", "db", "parquet", "pdf", "log", "txt", "zip"}
 
 _STOP_WORDS = """
     a about after all also am an and any are as at be been before being both but by can could did do
@@ -79,7 +82,9 @@ def relevance(query: dict[str, float], entry: dict[str, float], least: float = 0
     # "Total the amount column of may.csv" has no telling word in common with its twin about June.
     repeated = sum(entry.get(term, 0) >= weight for term, weight in query.items())
     is_twin = repeated >= 3 and repeated >= TWIN_SHARE * len(query)
-    return max(cosine, repeated / len(query) / 2 if is_twin else 0.0)
+    formats = [_FORMATS & words.keys() for words in (query, entry)]
+    other_data = all(formats) and not formats[0] & formats[1]
+    return max(cosine, repeated / len(query) / 2 if is_twin else 0.0) * (OTHER_FORMAT_SHARE if other_data else 1)
 
 
 def _length(weights: dict[str, float]) -> float:

@@ -1,6 +1,7 @@
 """Plays one instance, in a process of its own. Its model is the parent's, which stays loaded."""
 
 import asyncio
+import copy
 import re
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, field, replace
@@ -23,6 +24,7 @@ ARMS: dict[str, dict[str, bool]] = {
     "no-evidence": {},
     "no-lessons": {"memory": False},
     "no-skills": {"skills": False},
+    "own-critiques": {},
 }
 
 
@@ -59,12 +61,9 @@ class Outcome:
 
 class ParentsModel:
     def __init__(self, line: Connection, order: Order) -> None:
-        self.info, self._line, self._blind = order.info, line, order.arm == "no-evidence"
+        self.info, self._line = order.info, line
 
     def ask(self, request: Request) -> list[Any]:
-        if self._blind:
-            cut = (replace(m, text=re.sub(r"Findings:(\n- .*)+", "", m.text)) for m in request.messages)
-            request = replace(request, messages=tuple(cut))
         self._line.send(request)
         if isinstance(items := self._line.recv(), Exception):
             raise items
@@ -98,7 +97,11 @@ async def play(order: Order, model: ParentsModel) -> Outcome:
             import rival
 
             return await rival.play(order, model, env.executor)
-        agent = CodeActAgent(model, env.executor, **ARMS[order.arm])
+        if order.arm == "no-evidence":  # Every finding leaves the sandbox through this method.
+            env.executor._masked = lambda findings: ()
+        critic = copy.copy(model)
+        critic.info = replace(model.info, small=model.info.small and order.arm != "own-critiques")
+        agent = CodeActAgent(model, env.executor, reflector_model=critic, **ARMS[order.arm])
         await turn(1 if order.correction else ATTEMPTS)
         if order.correction and outcome.attempts[0]:
             Memory(order.workspace / "memory.db").teach(order.correction)

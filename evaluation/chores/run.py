@@ -59,7 +59,7 @@ async def main(a: argparse.Namespace) -> None:
     a.output.mkdir(parents=True, exist_ok=True)
     for arm in a.arms.split(","):
         jobs = {}
-        for number in range(a.instances):
+        for number in range(arm == "smolagents", a.instances):  # It keeps nothing from a first instance.
             for family in (family for family in families if not a.only or family.name in a.only.split(",")):
                 key, correction = f"{family.name}/{number}", family.correction * (arm == "taught" and number == 0)
                 jobs[key] = partial(play, model, scratch, arm, key, partial(family.instance, number), correction)

@@ -128,13 +128,17 @@ class Price:
 
 @dataclass(frozen=True)
 class ModelInfo:
-    """Where `price` or `context_window` is None, it is looked up by `name`."""
+    """Where `price` or `context_window` is None, it is looked up by `name`.
+
+    A `small` model is shown a worked example of how to act, before the conversation.
+    """
 
     name: str
     actions: ActionFormat = "fenced"
     vision: bool = False
     context_window: int | None = None
     price: Price | None = None
+    small: bool = False
 
 
 class Model(Protocol):

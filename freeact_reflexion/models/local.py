@@ -50,7 +50,8 @@ class LocalModel:
                 "The embedded model needs the `local` extra: run `pip install '.[local]'` in the project's "
                 "folder. Or set ANTHROPIC_API_KEY, GEMINI_API_KEY or OPENAI_API_KEY."
             )
-        self.info = ModelInfo(f"local/{model_id}", context_window=options.get("context_window"), price=Price(0, 0))
+        window = options.get("context_window")
+        self.info = ModelInfo(f"local/{model_id}", context_window=window, price=Price(0, 0), small=True)
         self.settings = {key: options.get(key) for key in ("temperature", "max_tokens")}
         self._model_id = model_id
         self._options = options
@@ -70,7 +71,7 @@ class LocalModel:
             "messages": [{"role": role, "content": text} for role, text in turns],
             "max_tokens": limit or MAX_TOKENS,
             "temperature": RETRY_TEMPERATURE * (request.attempt > 1) if temperature is None else temperature,
-            "stop_at": ["```"] if request.purpose == "critique" else None,
+            "stop_at": ["```", "\n\n"] if request.purpose == "critique" else None,
             "stop_after_action": request.purpose in ("action", "skill", "tests"),
         }
         async with contextlib.aclosing(self._ask(order)) as answers:

@@ -21,8 +21,11 @@ from ..text import one_line
 from .local_files import ModelFiles
 from .parsing import ReplyParser
 
-QUANTISATION = "Q8_0"
+# The engine has no vector code for Q8_0 on CPUs without VNNI, and then reads eight times slower.
+QUANTISATION = "Q6K"
 MIN_REPLY_TOKENS = 128
+# When sampling, a token needs this share of the likeliest one's chance. Rarer ones derail small models.
+MIN_P = 0.1
 _CLOSING_FENCE = "\n```\n"
 
 Say = Callable[[str, Any], None]
@@ -98,7 +101,9 @@ class Engine:
         import mistralrs
 
         settings = {key: order[key] for key in ("messages", "max_tokens", "temperature")}
-        request = mistralrs.ChatCompletionRequest(model="default", stream=True, stop_seqs=stop_at, **settings)
+        request = mistralrs.ChatCompletionRequest(
+            model="default", stream=True, stop_seqs=stop_at, min_p=MIN_P, **settings
+        )
         return self._runner.send_chat_completion_request(request)
 
     def _draft_folder(self) -> Path:

@@ -22,12 +22,12 @@ from ..events import (
 )
 from ..notes import note
 from ..prompts import prompt
-from ..text import paragraphs, shorten
+from ..text import one_line, paragraphs, shorten
 from .errors import signature
 from .memory import MAX_TEXT, Episode, Memory
-from .notes import findings_text, for_task, lesson_note, within_budget
+from .notes import findings_text, for_task, is_safe_to_copy, lesson_notes, within_budget
 from .progress import fix_for, new_lines
-from .reflector import Reflector
+from .reflector import MAX_CRITIQUE, Reflector
 
 T = TypeVar("T")
 
@@ -89,13 +89,28 @@ class Learner:
     def critiques(self) -> list[str]:
         return self._so_far.critiques
 
-    async def recall(self) -> str:
-        """Notes for the start of the turn. A memory that cannot be opened is the user's to mend."""
-        if self._memory is None:
-            return ""
-        return await self._show(await asyncio.to_thread(self._memory.recall, self._task))
+    @property
+    def _trusts_findings(self) -> bool:
+        """A small model's critique garbles the findings, so where there are any, they are the lesson."""
+        return bool(self._reflector and self._reflector.small)
 
-    async def after_step(self, step: Step) -> str:
+    async def recall(self) -> list[Lesson]:
+        """The lessons that bear on the task. A memory that cannot be opened is the user's to mend."""
+        return await asyncio.to_thread(self._memory.recall, self._task) if self._memory else []
+
+    async def show(self, lessons: Sequence[Lesson], small: bool, failed: Step | None = None) -> list[Lesson]:
+        """Those that the model is to see, worded for this task. A `small` one copies whatever it reads."""
+        worded = {lesson.id: await self._for_this_task(lesson) for lesson in lessons}
+        chosen = within_budget(lesson for lesson in lessons if not small or is_safe_to_copy(worded[lesson.id]))
+        news = [lesson for lesson in chosen if failed or lesson.id not in self._so_far.shown]
+        for lesson in news:
+            shown = self._so_far.shown.setdefault(lesson.id, _Shown(lesson, len(self._so_far.steps), recalled=True))
+            shown.failed = shown.failed or failed
+        if news:
+            self._emit(LessonsRecalled(tuple(news)))
+        return [worded[lesson.id] for lesson in chosen]
+
+    async def after_step(self, step: Step, small: bool) -> str:
         """What the model is told beside a step's output."""
         if step.attempt != self._so_far.attempt:
             self._so_far.errors_seen.clear()  # The conversation was rewound, and the notes with it.
@@ -111,14 +126,19 @@ class Learner:
             same, alike = await self._stored(Memory.recall_for_error, failure) or ([], [])
             # One that was shown before and did not prevent the error is not enough.
             known = any(lesson.status != "candidate" and lesson.id not in self._so_far.shown for lesson in same)
-            recalled = await self._show([*same, *alike][:2], failed=step)
+            recalled = lesson_notes(await self.show([*same, *alike][:2], small, failed=step))
         critique = "" if known else await self._critique_action(step, failure, error)
         # The findings are surer than any critique, and a model heeds most what it read last.
         return paragraphs(critique, recalled, findings_text(failure.findings), prompt("after_failure"))
 
-    async def critique_attempt(self, attempt: int, steps: Sequence[Step], answer: str, evidence: str) -> None:
-        ending = f"{_answered(answer, steps)}This was not accepted. {evidence}"
-        await self._reflect(attempt, steps[-REVIEWED_STEPS:], ending)
+    async def critique_attempt(
+        self, attempt: int, steps: Sequence[Step], answer: str, evidence: str, findings: Sequence[str]
+    ) -> None:
+        if findings and self._trusts_findings:
+            await self._keep(_stated(f"An attempt failed. {evidence}", findings), attempt)
+        else:
+            ending = f"{_answered(answer, steps)}This was not accepted. {evidence}\n{findings_text(findings)}"
+            await self._reflect(attempt, steps[-REVIEWED_STEPS:], ending)
 
     async def correct(self, attempt: int, steps: Sequence[Step], answer: str, why: str) -> None:
         """The user says that the turn went wrong. What they say is kept as taught."""
@@ -128,7 +148,8 @@ class Learner:
                 Memory.teach, shorten(why, MAX_TEXT), Episode(self._task, self._session, attempt)
             )
             self._emit(Reflected(why, lesson))
-        await self._reflect(attempt, steps[-REVIEWED_STEPS:], ending)
+        if not (why and self._trusts_findings):
+            await self._reflect(attempt, steps[-REVIEWED_STEPS:], ending)
 
     async def settle(self, attempt: int, verdict: Verdict) -> None:
         """At the end of the turn: confirm lessons whose failure is past, and count each use."""
@@ -160,6 +181,9 @@ class Learner:
         if error in self._so_far.errors_critiqued or len(self._so_far.errors_critiqued) == MAX_ACTION_CRITIQUES:
             return ""
         self._so_far.errors_critiqued.add(error)
+        if failure.findings and self._trusts_findings:
+            await self._keep(_stated(failure.summary, failure.findings), step.attempt, step)
+            return ""
         critique = await self._reflect(step.attempt, [step], failed=step)
         return note("critique", critique) if critique else ""
 
@@ -169,24 +193,16 @@ class Learner:
         critique = await self._reflector.critique(self._task, steps, ending) if self._reflector else None
         if critique:
             self._so_far.critiques.append(critique)
-            episode = Episode(self._task, self._session, attempt)
-            lesson = await self._stored(Memory.note, critique, episode, failed and failed.result.failure)
-            if lesson:
-                shown = self._so_far.shown.setdefault(
-                    lesson.id, _Shown(lesson, len(self._so_far.steps), recalled=False, attempt=attempt)
-                )
-                shown.failed = shown.failed or failed
-            self._emit(Reflected(critique, lesson))
+            await self._keep(critique, attempt, failed)
         return critique
 
-    async def _show(self, lessons: Sequence[Lesson], failed: Step | None = None) -> str:
-        chosen = within_budget(lessons)
-        for lesson in chosen:
-            shown = self._so_far.shown.setdefault(lesson.id, _Shown(lesson, len(self._so_far.steps), recalled=True))
+    async def _keep(self, text: str, attempt: int, failed: Step | None = None) -> None:
+        episode = Episode(self._task, self._session, attempt)
+        if lesson := await self._stored(Memory.note, text, episode, failed and failed.result.failure):
+            new = _Shown(lesson, len(self._so_far.steps), recalled=False, attempt=attempt)
+            shown = self._so_far.shown.setdefault(lesson.id, new)
             shown.failed = shown.failed or failed
-        if chosen:
-            self._emit(LessonsRecalled(tuple(chosen)))
-        return paragraphs(*[lesson_note(await self._for_this_task(lesson)) for lesson in chosen])
+        self._emit(Reflected(text, lesson))
 
     async def _for_this_task(self, lesson: Lesson) -> Lesson:
         records = await self._stored(Memory.records, lesson.id) or []
@@ -199,6 +215,10 @@ class Learner:
         except InputError as error:
             self._emit(Notice(str(error)))
             return None
+
+
+def _stated(what: str, findings: Sequence[str]) -> str:
+    return one_line(f"{one_line(what, 200).rstrip('.')}. {' '.join(findings[:2])}", MAX_CRITIQUE)
 
 
 def _answered(answer: str, steps: Sequence[Step]) -> str:

@@ -24,6 +24,8 @@ MAX_TEXT = 1_000
 MAX_TASK = 2_000
 RETIRE_AFTER = 3
 SAME_LESSON = 0.8
+# Beside a lesson that fits the task well, one that shares a word with it is noise.
+SHARE_OF_BEST = 0.4
 
 _COLUMNS = "id, text, status, error, fix, helped, not_helped"
 _RANK = {"candidate": 0, "retired": 1, "confirmed": 2, "taught": 3}
@@ -212,4 +214,5 @@ def _best(db: sqlite3.Connection, scores: dict[int, float]) -> list[Lesson]:
         trust = record * (1.25 if lesson.status == "confirmed" else 1.0)
         return lesson.status == "taught", scores[lesson.id] * trust, lesson.id
 
-    return sorted((_lesson(db, lesson_id) for lesson_id in scores), key=rank, reverse=True)
+    floor = SHARE_OF_BEST * max(scores.values(), default=0)
+    return sorted((_lesson(db, n) for n, score in scores.items() if score >= floor), key=rank, reverse=True)

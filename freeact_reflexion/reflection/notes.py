@@ -1,17 +1,18 @@
 """How lessons and findings are shown to a model."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from ..events import Lesson
 from ..notes import note
-from ..text import fenced
+from ..text import fenced, paragraphs
 
 # About 600 tokens: all that one recall may add to a request.
 RECALL_CHARACTERS = 2_000
 
 _LABELS = {"taught": "the user taught you", "confirmed": "lesson from earlier work"}
+_SOME_FILE = "FILE"
 _FILE = re.compile(r"(?<![\w./-])[\w./-]*\w\.[A-Za-z][A-Za-z0-9]{1,6}(?![\w(]|\.\w)")
 
 
@@ -25,13 +26,22 @@ def for_task(lesson: Lesson, origins: Iterable[str], task: str) -> Lesson:
             suffix = old[old.rindex(".") :]
             gone = [name for name in earlier if name not in named and name.endswith(suffix)]
             new = [name for name in named if name not in earlier and name.endswith(suffix)]
-            stand_ins[old] = new[gone.index(old)] if len(new) == len(gone) else f"FILE{suffix}"
+            stand_ins[old] = new[gone.index(old)] if len(new) == len(gone) else f"{_SOME_FILE}{suffix}"
     text, fix = (_FILE.sub(lambda m: stand_ins.get(m[0], m[0]), part) for part in (lesson.text, lesson.fix))
     return replace(lesson, text=text, fix=fix)
 
 
+def is_safe_to_copy(lesson: Lesson) -> bool:
+    """It has been borne out, and is not about a file that this task has no counterpart of."""
+    return lesson.status != "candidate" and f"{_SOME_FILE}." not in lesson.text + lesson.fix
+
+
 def _files(text: str) -> list[str]:
     return list(dict.fromkeys(_FILE.findall(text)))
+
+
+def lesson_notes(lessons: Iterable[Lesson]) -> str:
+    return paragraphs(*map(lesson_note, lessons))
 
 
 def lesson_note(lesson: Lesson) -> str:
@@ -54,3 +64,7 @@ def within_budget(lessons: Iterable[Lesson]) -> list[Lesson]:
 def findings_text(findings: Iterable[str]) -> str:
     lines = "\n".join(f"- {finding}" for finding in findings)
     return lines and f"Findings:\n{lines}"
+
+
+def files_note(findings: Sequence[str]) -> str:
+    return note("the files", "\n".join(findings)) if findings else ""

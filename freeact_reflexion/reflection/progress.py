@@ -52,7 +52,11 @@ def new_lines(before: Sequence[Step], after: Sequence[Step]) -> str:
             if _plain(line) and _plain(line) not in seen and not looks:
                 fresh.append(line)
                 seen.add(_plain(line))
-    return shorten("\n".join(fresh), MAX_FIX)
+    # A model that copies these lines needs their imports too.
+    words = set(_TOKEN.findall(" ".join(fresh)))
+    imports = (line for step in after for line in step.code.splitlines() if line.startswith(("import ", "from ")))
+    needed = dict.fromkeys(line for line in imports if line not in fresh and line.split()[-1] in words)
+    return shorten("\n".join([*needed, *fresh]), MAX_FIX)
 
 
 def _plain(line: str) -> str:

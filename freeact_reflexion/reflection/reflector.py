@@ -21,6 +21,7 @@ _LAYOUT = re.compile(r"```\w*|^\W*what (went wrong|to do instead|should be done 
 class Reflector:
     def __init__(self, caller: Caller) -> None:
         self._caller = caller
+        self.small = caller.model.info.small
 
     async def critique(self, task: str, steps: Sequence[Step], ending: str = "") -> str | None:
         """`ending` says what was wrong beyond the steps. If the call fails there is no critique."""

@@ -1,13 +1,12 @@
 """The attempt loop."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 
 from ..errors import InputError
 from ..events import AttemptFinished, AttemptStarted, Notice, TurnStatus, Verdict
 from ..models.calling import BudgetExceededError
-from ..reflection.notes import findings_text
 from ..tasks import uninterrupted
 from .attempt import Attempt, Stage
 from .protecting import Protection
@@ -41,7 +40,7 @@ class AttemptLoop:
     strategy: ResetStrategy
     limit: int
     protection: Protection
-    brief: Callable[[str], None]
+    brief: Callable[[str], Awaitable[None]]
 
     async def run(self, task: str) -> Result:
         """Return the best attempt, which is the one left in place."""
@@ -50,7 +49,7 @@ class AttemptLoop:
         message = ""
         try:
             for number in range(1, self.limit + 1):
-                self.brief(message)
+                await self.brief(message)
                 last = await self._attempt(replace(first, number=number))
                 failed = last.verdict.outcome == "failed"
                 if failed and self.strategy.reflects:
@@ -108,10 +107,9 @@ class AttemptLoop:
     async def _critique(self, result: Result) -> Result:
         """A wrong answer with no error has left no findings, and its cause is often in the data."""
         attempt, learner = result.attempt, self.stage.steps.actions.learner
-        attempt = replace(attempt, findings=await attempt.executor.files_read() if attempt.steps else ())
-        evidence = f"{result.verdict.evidence}\n{findings_text(attempt.findings)}"
-        await learner.critique_attempt(attempt.number, attempt.steps, attempt.answer, evidence)
-        return replace(result, attempt=attempt)
+        findings = await attempt.executor.about_files(attempt.task, read=True) if attempt.steps else ()
+        await learner.critique_attempt(attempt.number, attempt.steps, attempt.answer, result.verdict.evidence, findings)
+        return replace(result, attempt=replace(attempt, findings=findings))
 
     async def _better(self, best: Result | None, last: Result) -> Result:
         """Of two equals the later wins, since it is already in place."""

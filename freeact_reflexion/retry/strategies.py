@@ -9,6 +9,7 @@ from ..events import Verdict
 from ..models.base import Model
 from ..notes import note
 from ..plugins import load_plugin
+from ..reflection.notes import files_note
 from ..text import paragraphs, shorten, some_of
 from .attempt import Attempt
 from .failures import new_failures
@@ -47,7 +48,7 @@ class ResetStrategy:
         return paragraphs(
             note("an earlier attempt was rejected and undone", shorten(attempt.verdict.evidence, 800)),
             *(note("critique", text) for text in list(dict.fromkeys(attempt.critiques))[-KEPT_CRITIQUES:]),
-            note("the files that it read", "\n".join(attempt.findings)) if attempt.findings else "",
+            files_note(attempt.findings),
         )
 
 

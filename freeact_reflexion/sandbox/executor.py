@@ -25,6 +25,7 @@ from .tenancy import Tenancy
 from .tools import ToolGate
 
 FORK_SECONDS = 30
+MAX_SEARCHED_TASK = 20_000
 SERVICE_SECONDS = 120
 LISTED_IMAGES = 10
 MAX_TRACEBACK = 4_000
@@ -63,9 +64,10 @@ class Executor:
             blocks.append(fenced(f"# Module: {name}\n\n{source}"))
         return self.mask("\n\n".join(blocks))
 
-    async def files_read(self) -> tuple[str, ...]:
-        """Findings about the data files that actions read last."""
-        _, findings = await self.call("failures.files_read", {}, SERVICE_SECONDS)
+    async def about_files(self, task: str, read: bool = False) -> tuple[str, ...]:
+        """Findings about the files that the task names or, with `read`, that actions read last, if any."""
+        arguments = {"task": task[:MAX_SEARCHED_TASK], "read": read}
+        _, findings = await self.call("failures.about_files", arguments, SERVICE_SECONDS)
         return self._masked(findings or [])
 
     def _masked(self, findings: list[str]) -> tuple[str, ...]:

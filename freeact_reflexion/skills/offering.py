@@ -27,7 +27,7 @@ class Offer:
 
 
 async def offer(library: Library, task: str, said: Sequence[Message], info: ModelInfo, emit: Emit) -> Offer:
-    found = await asyncio.to_thread(library.search, task, OFFERED)
+    found = await asyncio.to_thread(library.search, task, 1 if info.small else OFFERED)
     for problem in library.new_problems():
         emit(Notice(problem))
     examples: tuple[Message, ...] = ()

@@ -11,7 +11,7 @@ from ..events import Step
 from ..models.calling import BudgetExceededError, Caller
 from ..models.parsing import ReplyParser
 from ..prompts import prompt
-from ..text import fenced, shorten
+from ..text import fenced, numbers_in, shorten
 from .candidate import Candidate
 from .lifting import lift
 from .statements import Statement, joined, needed_for, of_code, of_steps
@@ -62,9 +62,12 @@ async def propose(work: Work, skills: Collection[str], writer: Caller, asked: bo
     code, expected = needed_for(wanted, statements), steps[last].result.text
     if not (asked or _is_substantial(code, skills)):
         return
+    wrapped = wrap(code, work.task, set(work.files.paths()), expected)
+    if wrapped and writer.model.info.small:  # Its rewrites are slow, and often forget the parameters.
+        yield wrapped
     if rewritten := await _rewrite(work.task, joined(code), expected, writer):
         yield rewritten
-    if wrapped := wrap(code, work.task, set(work.files.paths()), expected):
+    if wrapped and not writer.model.info.small:
         yield wrapped
 
 
@@ -76,7 +79,7 @@ def _quoted(work: Work, steps: Sequence[Step], working: list[int]) -> int | None
 
 
 def _numbers(text: str) -> set[float]:
-    return {round(float(n.replace(",", "")), 2) for n in re.findall(r"\d+(?:,\d{3})*(?:\.\d+)?", text)}
+    return {round(float(number), 2) for number in numbers_in(text)}
 
 
 def _edits_files(work: Work) -> bool:

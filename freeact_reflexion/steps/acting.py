@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from ..approval import Approver, Decision, Proposal, decide
 from ..events import ActionFinished, ActionStarted, Emit, Notice, OutputChunk, Step
+from ..models.base import ModelInfo
 from ..models.calling import Reply
 from ..models.images import load_images
 from ..reflection.learner import Learner
@@ -28,7 +29,7 @@ class Actions:
     timeout: float
     emit: Emit
 
-    async def carry_out(self, reply: Reply, attempt: int, vision: bool) -> Step | None:
+    async def carry_out(self, reply: Reply, attempt: int, actor: ModelInfo) -> Step | None:
         """There is no step if the user rejects the action."""
         proposed = reply.code
         decision = await decide(self.approve, Proposal("action", proposed)) if self.approve else Decision(True)
@@ -42,9 +43,9 @@ class Actions:
         if reply.dropped_more:
             self.conversation.append("[Only the first code block was run.]")
             self.emit(Notice("Only the first code block of the reply was run."))
-        if step.result.images and vision:
+        if step.result.images and actor.vision:
             self.conversation.append("", await asyncio.to_thread(load_images, step.result.images))
-        if notes := await self.learner.after_step(step):
+        if notes := await self.learner.after_step(step, actor.small):
             self.conversation.append(notes)
         self.conversation.close_actions("Not run: only the first call of a reply is run.")
         return step

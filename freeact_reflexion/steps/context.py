@@ -52,14 +52,15 @@ async def ask(conversation: Conversation, actor: Caller, helper: Caller) -> Repl
 async def _shrink(conversation: Conversation, helper: Caller, target: int) -> bool:
     """Bring the request towards `target` characters, and say whether it got clearly smaller."""
     before = conversation.request().size
-    room = target - len(conversation.system)
+    fixed = before - _size(conversation.history)
+    room = target - fixed
     history = _cut_results(conversation.history, OLD_RESULT_CHARACTERS, spare=2)
     if _size(history) > room:
         history = await _summarise(history, helper, room)
     if _size(history) > room:
         last = history.messages[-1].size
         history = _cut_results(history, max(OLD_RESULT_CHARACTERS, room - _size(history) + last), spare=0)
-    if len(conversation.system) + _size(history) > before * 0.98:
+    if fixed + _size(history) > before * 0.98:
         return False
     conversation.history = history
     helper.emit(Notice("The conversation was shortened to fit the model's context window."))

@@ -18,6 +18,7 @@ class History:
 class Conversation:
     def __init__(self) -> None:
         self.system = ""
+        self.opening: tuple[Message, ...] = ()
         self.attempt = 1
         self.on_change: Callable[[History, History], None] = lambda old, new: None
         self._history = History()
@@ -35,7 +36,7 @@ class Conversation:
         self.on_change(old, new)
 
     def request(self) -> Request:
-        return Request(self.system, self.history.messages, attempt=self.attempt)
+        return Request(self.system, self.opening + self.history.messages, attempt=self.attempt)
 
     def begin(self, brief: str, examples: tuple[Message, ...] = (), images: tuple[Image, ...] = ()) -> None:
         """Set a task, with the notes that go with it."""

@@ -1,5 +1,6 @@
 """The step loop."""
 
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -35,6 +36,7 @@ class StepLoop:
     actions: Actions
     answers: AnswerFormat
     limits: Limits
+    withdraws: Callable[[Reply, Sequence[Step]], Awaitable[bool]]
     emit: Emit
 
     async def run(self, attempt: int) -> Ending:
@@ -43,8 +45,10 @@ class StepLoop:
         proposed = unusable = 0
         while True:
             reply = await ask(self.conversation, self.actor, self.helper)
-            self.conversation.add_reply(reply.message)
             self.emit(Replied(reply.message.text))
+            if await self.withdraws(reply, steps):
+                continue
+            self.conversation.add_reply(reply.message)
             if objection := self._objection(reply):
                 unusable += 1
                 self.conversation.tell(objection)
@@ -61,7 +65,7 @@ class StepLoop:
                 self.conversation.tell(f"Not run. {reason}")
                 return Ending("out_of_steps", tuple(steps), reason=reason)
             proposed += 1
-            if step := await self.actions.carry_out(reply, attempt, self.actor.model.info.vision):
+            if step := await self.actions.carry_out(reply, attempt, self.actor.model.info):
                 steps.append(step)
             if circle := is_stuck(steps):
                 return Ending("stuck", tuple(steps), reason=circle)

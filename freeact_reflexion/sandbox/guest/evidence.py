@@ -11,6 +11,7 @@ import builtins
 import contextlib
 import difflib
 import inspect
+import json
 import linecache
 import os
 import re
@@ -56,9 +57,10 @@ def findings(error: BaseException, frame: types.FrameType, statement: list[ast.A
         for text, value in witness.compared(statement):
             if text not in known:
                 yield f"In the assertion, `{text[:80]}` was {values.short(value, items=8)}."
-    for source in (_about_error(error, known, scope), _about_data(error), _about_names(known)):
+    source = "; ".join(map(ast.unparse, statement))
+    for found in (_about_error(error, source, known, scope), _about_data(error), _about_names(known)):
         with contextlib.suppress(Exception):
-            yield from source
+            yield from found
 
 
 def _look_up(node: ast.AST, scope: dict[str, Any]) -> Any:
@@ -87,11 +89,16 @@ def _look_up(node: ast.AST, scope: dict[str, Any]) -> Any:
 
 
 def _about_names(known: dict[str, Any]) -> Iterator[str]:
+    for name, value in known.items():
+        if type(value) is str and value[:1] in ("[", "{") and len(value) < files.MAX_PARSED_BYTES:
+            with contextlib.suppress(ValueError):
+                json.loads(value)
+                yield f"`{name}` is JSON text, not yet parsed: use json.loads({name})."
     described = ((name, values.describe(value)) for name, value in known.items() if not callable(value))
     yield from islice((f"`{name}` is {text}." for name, text in described if text), MAX_NAMES)
 
 
-def _about_error(error: BaseException, known: dict[str, Any], scope: dict[str, Any]) -> Iterator[str]:
+def _about_error(error: BaseException, source: str, known: dict[str, Any], scope: dict[str, Any]) -> Iterator[str]:
     first = error.args[0] if error.args and type(error.args[0]) is str else ""
     if isinstance(error, KeyError):
         keys = [key for value in known.values() for key in values.keys_of(value)]
@@ -112,6 +119,8 @@ def _about_error(error: BaseException, known: dict[str, Any], scope: dict[str, A
             yield from _near(match[1], [name for name in scope if name[0] != "_"], "name")
     elif isinstance(error, ImportError) and (match := re.search(r"import name '(\w+)'", first)):
         yield from _near(match[1], _attributes(sys.modules.get(error.name or "")), "name")
+    elif isinstance(error, ModuleNotFoundError) and source == f"from {error.name} import {error.name}":
+        yield f"There is no skill or package {error.name!r}. Write the code without it, or install it."
     elif isinstance(error, FileNotFoundError) and isinstance(error.filename, (str, os.PathLike)):
         yield from _near_files(os.fspath(error.filename))
     elif isinstance(error, TypeError):
@@ -173,6 +182,7 @@ def _near_files(path: str) -> Iterator[str]:
         yield f"There is no file {path!r}. The nearest is {' or '.join(repr(by_name[n]) for n in close)}."
     else:
         yield f"The working folder holds {values.listing(found) if found else 'no files'}."
+    yield from about_files([by_name[name] for name in close or by_name if name.endswith(".py") and len(found) < 4])
     if (parent := os.path.dirname(path)) and not os.path.isdir(parent):
         yield f"The folder {parent!r} does not exist."
 
@@ -203,10 +213,11 @@ def _about_data(error: BaseException) -> Iterator[str]:
     if isinstance(error, (NameError, ImportError, FileNotFoundError, KeyboardInterrupt)):
         return
     # Data that was read wrongly often fails only in a later action.
-    yield from about_files(or_earlier=isinstance(error, (LookupError, ValueError, TypeError, AttributeError)))
+    or_earlier = isinstance(error, (LookupError, ValueError, TypeError, AttributeError))
+    yield from about_files(witness.opened_files(or_earlier))
 
 
-def about_files(or_earlier: bool) -> Iterator[str]:
-    for path in witness.opened_files(or_earlier):
+def about_files(paths: list[str]) -> Iterator[str]:
+    for path in paths[: witness.MAX_FILES]:
         with contextlib.suppress(Exception):
             yield from files.describe(path)

@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from types import FrameType
 from typing import Any
 
-from . import evidence
+from . import evidence, files, witness
 
 SECONDS = 1.5
 MAX_FINDING = 500
@@ -31,7 +31,9 @@ Frames = list[tuple[FrameType, int]]
 
 def describe(error: BaseException, namespace: dict[str, Any]) -> dict[str, Any]:
     frames = own_frames(error, namespace)
-    lines = [_place(frame, number, namespace) for frame, number in frames]
+    # A comprehension has a frame of its own, on its statement's line.
+    lines = [_place(*place, namespace) for place in frames]
+    lines = [line for n, line in enumerate(lines) if not (n and line == lines[n - 1] and ", in " not in line)]
     lines = [line for line in lines if "__import__('freeact_guest" not in line]
     if len(lines) > MAX_FRAMES:
         lines[2:-3] = [f"  ... {len(lines) - 5} more calls ..."]
@@ -52,8 +54,9 @@ def describe(error: BaseException, namespace: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def files_read() -> list[str]:
-    return _bounded(evidence.about_files(or_earlier=True))
+def about_files(task: str, read: bool) -> list[str]:
+    opened = witness.opened_files(or_earlier=True)
+    return _bounded(evidence.about_files((opened if read else []) or files.named_in(task)))
 
 
 def _post_mortem(error: BaseException, frame: FrameType, number: int) -> dict[str, Any]:

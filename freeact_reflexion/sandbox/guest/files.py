@@ -2,22 +2,31 @@
 
 from __future__ import annotations
 
+import ast
 import codecs
 import contextlib
 import gzip
-import json
 import os
 import pathlib
+import re
 import sqlite3
 import zipfile
 from collections.abc import Iterator
 from itertools import islice
-from typing import Any
 
-from . import tables, values
+from . import documents, tables, values
 
 SAMPLE_BYTES = 256 * 2**10
 MAX_PARSED_BYTES = 5 * 2**20
+
+
+def named_in(task: str) -> list[str]:
+    """The files and modules of the working folder that the task names. Hidden ones may hold secrets."""
+    words = dict.fromkeys(word.rstrip(".") for word in re.findall(r"[\w./-]+", task))
+    paths = (path for word in words for path in (word, f"{word.partition('.')[0]}.py"))
+    real = dict.fromkeys(os.path.realpath(path) for path in paths if os.path.isfile(path))
+    inside = os.getcwd() + os.sep
+    return [path for path in real if path.startswith(inside) and "/." not in path[len(inside) - 1 :]]
 
 
 def describe(path: str) -> Iterator[str]:
@@ -34,12 +43,15 @@ def describe(path: str) -> Iterator[str]:
         yield from _database(name)
     elif data.startswith(b"PK\x03\x04"):
         yield from _archive(name)
+    elif name.endswith(".py"):
+        yield from _module(name, data)
     else:
         yield from _text(name, data)
 
 
 def _text(name: str, data: bytes) -> Iterator[str]:
-    encoding = encoding_of(data, whole=len(data) < MAX_PARSED_BYTES)
+    whole = len(data) < MAX_PARSED_BYTES
+    encoding = encoding_of(data, whole)
     text = data.decode(encoding, errors="replace")
     if "\0" in text[:2000]:
         yield f"{name} is binary, not text. It starts with {data[:12]!r}."
@@ -50,13 +62,12 @@ def _text(name: str, data: bytes) -> Iterator[str]:
     sample = text[:SAMPLE_BYTES]
     if len(text) > SAMPLE_BYTES:
         sample = sample.rpartition("\n")[0] or sample
-    if sample.lstrip()[:1] in ("{", "[") and (shape := _json(name, text)):
-        yield shape
+    if sample.lstrip()[:1] in ("{", "[") and (found := documents.findings(name, text, whole)):
+        yield from found
     elif layout := tables.sniff(sample):
         yield from tables.findings(name, layout, encoding)
     else:
-        lines = [line[:120] for line in sample.splitlines()[:3]]
-        yield f"The first lines of {name} are {lines!r}."
+        yield from _lines(name, sample.splitlines()[: tables.SAMPLE_ROWS])
 
 
 def encoding_of(data: bytes, whole: bool) -> str:
@@ -80,31 +91,22 @@ def encoding_of(data: bytes, whole: bool) -> str:
     return "latin-1"
 
 
-def _json(name: str, text: str) -> str | None:
-    try:
-        return f"{name} is JSON of the shape {_shape(json.loads(text))}."
-    except json.JSONDecodeError as error:
-        first = text.lstrip().partition("\n")[0]
-        if error.msg == "Extra data":
-            with contextlib.suppress(ValueError):
-                shape = _shape(json.loads(first))
-                return f"{name} has one JSON value on each line, so use json.loads on each line. Each is {shape}."
-        if not name.endswith(".json") or len(text) > MAX_PARSED_BYTES * 0.3:
-            return None
-        line = text.splitlines()[min(error.lineno, len(text.splitlines())) - 1]
-        around = line[max(0, error.colno - 40) : error.colno + 40].strip()
-        return f"{name} is not valid JSON at line {error.lineno} ({error.msg}): {around!r}."
+def _lines(name: str, lines: list[str]) -> Iterator[str]:
+    yield f"The first lines of {name} are {[line[:120] for line in lines[:3]]!r}."
+    records = [line.split()[:10] for line in lines if re.match(r"\S*\d\S* ", line)]  # As in a log.
+    fields = [list(dict.fromkeys(field)) for field in zip(*records, strict=False)] if len(records) > 1 else []
+    shown = (" or ".join(map(repr, seen)) if len(seen) <= 5 else f"like {seen[0]!r}" for seen in fields)
+    if fields:
+        yield "; ".join(f"line.split()[{number}] is {text}" for number, text in enumerate(shown)) + "."
 
 
-def _shape(value: Any, depth: int = 5) -> str:
-    if not isinstance(value, (dict, list)):
-        return values.short(value[:24] if isinstance(value, str) else value)
-    if not value or not depth:
-        return values.short(value, depth=0)
-    if isinstance(value, list):
-        return f"[{_shape(value[0], depth - 1)}{', ...' * (len(value) > 1)}]"
-    entries = [f"{key!r}: {_shape(item, depth - 1)}" for key, item in islice(value.items(), 8)]
-    return "{" + ", ".join(entries + ["..."] * (len(value) > 8)) + "}"
+def _module(name: str, source: bytes) -> Iterator[str]:
+    module = name.removesuffix(".py").replace(os.sep, ".")
+    functions = [node for node in ast.parse(source).body if isinstance(node, ast.FunctionDef) and node.name[0] != "_"]
+    for node in functions[:4]:
+        said = " ".join((ast.get_docstring(node) or "").split())[:200]
+        use = f"`from {module} import {node.name}`, then call {node.name}({ast.unparse(node.args)})"
+        yield f"{name} is a Python module: use {use}. {said}".strip()
 
 
 def _database(name: str) -> Iterator[str]:

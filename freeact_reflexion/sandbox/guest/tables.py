@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from . import values
+from . import quality, values
 
 SAMPLE_ROWS = 300
 SEPARATORS = {"\t": "tabs", ";": "';'", "|": "'|'", ",": "','"}
@@ -128,6 +128,7 @@ def _odd_rows(name: str, header: list[str], rows: list[list[str]]) -> Iterator[s
         yield f"The header of {name} is repeated among its rows."
     if rows and any(_TOTAL.match(cell.strip()) for cell in rows[-1][:2]):
         yield f"The last row of {name} is a total, not data: {values.listing(rows[-1], 6)}."
+    yield from islice(quality.findings(name, header, rows), 3)
 
 
 def _numbers(

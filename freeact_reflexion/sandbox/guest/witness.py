@@ -38,7 +38,7 @@ def opened_files(or_earlier: bool) -> list[str]:
     global _watching
     _watching = False  # The post-mortem is about to open them itself.
     paths = _opened or (_earlier if or_earlier else [])
-    return [path for path in reversed(paths) if os.path.isfile(path)][:MAX_FILES]
+    return [path for path in reversed(paths) if os.path.isfile(path)]
 
 
 def compared(statement: list[ast.AST]) -> list[tuple[str, Any]]:

@@ -1,0 +1,78 @@
+"""Says what a JSON file holds, and where its records are."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import re
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from . import values
+
+SAMPLE_RECORDS = 300
+_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?")
+
+
+def findings(name: str, text: str, whole: bool) -> list[str]:
+    """There are none if the text is something else."""
+    try:
+        data = json.loads(text)
+    except json.JSONDecodeError as error:
+        return _not_one_value(name, text, error, whole)
+    found = [f"{name} is JSON of the shape {_shape(data)}."]
+    path, records = max(_lists(data), key=lambda pair: len(pair[1]), default=("", []))
+    if path:
+        found.append(f"After data = json.load(file), loop over its records with `for record in data{path}`.")
+    return [*found, *_about_fields(records)]
+
+
+def _not_one_value(name: str, text: str, error: json.JSONDecodeError, whole: bool) -> list[str]:
+    if error.msg == "Extra data":
+        with contextlib.suppress(ValueError):
+            lines = text.strip().splitlines()
+            shape, records = _shape(json.loads(lines[0])), []
+            for line in lines[:SAMPLE_RECORDS]:
+                with contextlib.suppress(ValueError):
+                    records.append(json.loads(line))
+            said = f"{name} has one JSON value on each line, so use json.loads on each line. Each is {shape}."
+            return [said, *_about_fields(records)]
+    if not (name.endswith(".json") and whole):
+        return []
+    line = text.splitlines()[min(error.lineno, len(text.splitlines())) - 1]
+    around = line[max(0, error.colno - 40) : error.colno + 40].strip()
+    return [f"{name} is not valid JSON at line {error.lineno} ({error.msg}): {around!r}."]
+
+
+def _shape(value: Any, depth: int = 5) -> str:
+    if not isinstance(value, (dict, list)):
+        return values.short(value[:24] if isinstance(value, str) else value)
+    if not value or not depth:
+        return values.short(value, depth=0)
+    if isinstance(value, list):
+        return f"[{_shape(value[0], depth - 1)}{', ...' * (len(value) > 1)}]"
+    entries = [f"{key!r}: {_shape(item, depth - 1)}" for key, item in islice(value.items(), 8)]
+    return "{" + ", ".join(entries + ["..."] * (len(value) > 8)) + "}"
+
+
+def _lists(value: Any, path: str = "", depth: int = 5) -> Iterator[tuple[str, list[Any]]]:
+    """The outermost lists of objects, with the subscripts that lead to each."""
+    if isinstance(value, list) and value and isinstance(value[0], dict):
+        yield path, value
+    elif isinstance(value, dict) and depth:
+        for key, item in islice(value.items(), 20):
+            yield from _lists(item, f"{path}[{key!r}]", depth - 1)
+
+
+def _about_fields(records: list[Any]) -> list[str]:
+    sample = [record for record in records[:SAMPLE_RECORDS] if isinstance(record, dict)]
+    found = []
+    for key in islice({key: None for record in sample for key in record}, values.MAX_COLUMNS):
+        present = [record[key] for record in sample if record.get(key) is not None]
+        texts = [value for value in present if isinstance(value, str)]
+        if texts and all(map(_NUMBER.fullmatch, texts)):
+            found.append(f"{key!r} holds numbers as text, such as {texts[0]!r}: use float(record[{key!r}]).")
+        if len(present) < len(sample):
+            found.append(f"In some records {key!r} is {'null' if all(key in r for r in sample) else 'missing'}.")
+    return found[:3]

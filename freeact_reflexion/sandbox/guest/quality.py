@@ -1,0 +1,54 @@
+"""Finds what in a table's rows makes an answer wrong without raising an error."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from . import values
+
+_DATE = re.compile(r"(\d{1,2})[/.-](\d{1,2})[/.-](\d{4}|\d\d)(?: .*)?")
+_PLACEHOLDER = re.compile(r"-9{2,}(\.[09]+)?|9{4,}(\.[09]+)?")
+# A column with this share of different values identifies its rows.
+KEY_SHARE = 0.6
+
+
+def findings(name: str, header: list[str], rows: list[list[str]]) -> Iterator[str]:
+    columns = [[row[n] for row in rows if n < len(row) and row[n].strip()] for n in range(len(header))]
+    repeated = len(rows) - len(set(map(tuple, rows)))
+    if repeated > 1 and len(header) > 1 and any(_is_key(column) for column in columns):
+        yield f"Some rows of {name} are exact duplicates. To count each once, use df.drop_duplicates()."
+    for title, column in zip(header, columns, strict=True):
+        for remark in (_dates, _spellings, _placeholders):
+            yield from remark(title, column)
+
+
+def _is_key(column: list[str]) -> bool:
+    return len(set(column)) >= KEY_SHARE * len(column) > 0 and not _DATE.fullmatch(column[0])
+
+
+def _dates(title: str, column: list[str]) -> Iterator[str]:
+    dates = [match for cell in column if (match := _DATE.fullmatch(cell.strip()))]
+    if 2 * len(dates) <= len(column) or any(int(date[2]) > 12 for date in dates):
+        return
+    telling = max(dates, key=lambda date: int(date[1]))
+    verb = "are" if int(telling[1]) > 12 else "may be"
+    call = f"pd.to_datetime(df[{title!r}], dayfirst=True)"
+    yield f"The dates in {title!r}, such as {telling[0]!r}, {verb} day first. To read them so, use {call}."
+
+
+def _spellings(title: str, column: list[str]) -> Iterator[str]:
+    spellings = dict.fromkeys(column)
+    counts = Counter(cell.strip().lower() for cell in spellings)
+    if counts and (commonest := counts.most_common(1)[0])[1] > 1 and any(map(str.isalpha, commonest[0])):
+        same = values.listing((cell for cell in spellings if cell.strip().lower() == commonest[0]), 3)
+        call = f"df[{title!r}].str.strip().str.lower()"
+        yield f"The column {title!r} spells one value in several ways: {same}. To compare them, use {call}."
+
+
+def _placeholders(title: str, column: list[str]) -> Iterator[str]:
+    found = [cell.strip() for cell in column if _PLACEHOLDER.fullmatch(cell.strip())]
+    if 1 < len(found) <= len(column) / 2 and len(set(found)) == 1:
+        call = f"df[df[{title!r}] != {found[0]}]"
+        yield f"In the column {title!r}, {found[0]} seems to stand for a missing value. To leave those out, use {call}."
