@@ -60,7 +60,8 @@ class Briefer:
         if self._lessons is None:
             self._lessons = await self.learner.recall()
         lessons = self._lessons
-        files = await self._look_at_files() if lessons and not skills.examples else ""
+        has_gone_wrong = lessons and not skills.examples  # Then the files get a look first.
+        files = files_note(await self.crew.executor.about_files(task.text)) if has_gone_wrong else ""
         if self.info.small and skills.examples:  # Code in a lesson would draw it away from the skill.
             lessons = [lesson for lesson in lessons if lesson.status == "taught"]
         lessons = await self.learner.show(lessons, self.info.small)
@@ -75,10 +76,6 @@ class Briefer:
             task.answers.instruction,
         )
         self.conversation.begin(text, skills.examples, self.images)
-
-    async def _look_at_files(self) -> str:
-        """Such work has gone wrong before. But where actions need approval, nothing is read unasked."""
-        return "" if self.crew.approve else files_note(await self.crew.executor.about_files(self.task.text))
 
 
 def _system_prompt(info: ModelInfo, executor: Executor, skill_sources: str, extension: str) -> str:

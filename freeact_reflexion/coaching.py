@@ -13,7 +13,10 @@ from .models.calling import Reply
 from .text import numbers_in
 
 _SKILL_IMPORT = re.compile(r"^from (\w+_\w+) import \1\b", re.MULTILINE)
-_FLOAT_NOISE = re.compile(r"\d+\.\d*(0{6}|9{6})\d+")
+# The markers of a list, and digits in a word such as UTF-8.
+_NO_CLAIM = re.compile(r"^[ \t]*\d+[.)] |[A-Za-z_]-?\d+", re.MULTILINE)
+_EXPONENTIAL = re.compile(r"(?<![\d.])\d{1,20}(?:\.\d{1,20})?e[-+]\d\d")
+_FLOAT_NOISE = re.compile(r"(?<!\d)\d{1,20}\.\d{0,12}(0{6}|9{6})\d{1,12}")
 
 
 class Coach:
@@ -32,7 +35,8 @@ class Coach:
             briefer.emit(Notice(f"There is no skill {imported[1]}, so the model is asked to write the code."))
             await briefer.withdraw_skill()
             return True
-        if reply.message.actions or conversation.attempt in self._doubted:
+        is_prose = not (reply.message.actions or reply.cut or reply.broken or briefer.task.answers.instruction)
+        if not is_prose or conversation.attempt in self._doubted:
             return False
         if advice := _about_numbers(reply.message.text, briefer.task.text, steps):
             self._doubted.add(conversation.attempt)
@@ -43,17 +47,21 @@ class Coach:
 
 def _about_numbers(answer: str, task: str, steps: Sequence[Step]) -> str:
     """What to tell the model, if the answer has new numbers and none of them was printed."""
-    claimed = set(numbers_in(answer)) - set(numbers_in(task))
-    printed = {float(n) for step in steps if not step.result.failure for n in numbers_in(step.result.text)}
-    if not (steps and claimed) or any(_rounds_to(value, number) for number in claimed for value in printed):
+    claimed = set(numbers_in(_NO_CLAIM.sub("", answer))) - set(numbers_in(task))
+    outputs = "\n".join(step.result.text for step in steps if not step.result.failure)
+    printed = [float(number) for number in (*numbers_in(outputs), *_EXPONENTIAL.findall(outputs))]
+    if not (steps and claimed) or any(_rounds_to(value, number) for number in list(claimed)[:50] for value in printed):
         return ""
     last = steps[-1].result
     if last.failure or not last.text:
         return "Do not answer yet. Write code that prints the result."
     output = _FLOAT_NOISE.sub(lambda number: f"{float(number[0]):.12g}", last.text)
-    if last.images or len(output) > 200 or len(numbers_in(output)) > 2:
-        return "Use only numbers that the code printed. If the result is not among them, write code that prints it."
-    return f"Answer with exactly this output: {output}"
+    if len(output) < 200 and len(numbers_in(output)) == 1 and not (last.images or "[" in output):
+        return f"Answer with exactly this output: {output}"
+    # Without a number in the output, the answer's may well be a count of what it lists.
+    return "Use only numbers that the code printed. If the result is not among them, write code that prints it." * bool(
+        printed
+    )
 
 
 def _rounds_to(value: float, written: str) -> bool:

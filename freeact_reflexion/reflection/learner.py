@@ -1,6 +1,7 @@
 """One turn's learning: what to recall, when to reflect, and which lessons have earned trust."""
 
 import asyncio
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -33,6 +34,7 @@ T = TypeVar("T")
 
 MAX_ACTION_CRITIQUES = 3
 REVIEWED_STEPS = 3
+_ADVISES = re.compile(r"\b(use|(read|open) it with|start with|loop over|nearest is|further in|is a total)\b", re.I)
 
 
 @dataclass
@@ -125,8 +127,9 @@ class Learner:
             self._so_far.errors_seen.add(error)
             same, alike = await self._stored(Memory.recall_for_error, failure) or ([], [])
             # One that was shown before and did not prevent the error is not enough.
-            known = any(lesson.status != "candidate" and lesson.id not in self._so_far.shown for lesson in same)
-            recalled = lesson_notes(await self.show([*same, *alike][:2], small, failed=step))
+            trusted = {lesson.id for lesson in same if lesson.status != "candidate"} - self._so_far.shown.keys()
+            shown = await self.show([*same, *alike][:2], small, failed=step)
+            recalled, known = lesson_notes(shown), any(lesson.id in trusted for lesson in shown)
         critique = "" if known else await self._critique_action(step, failure, error)
         # The findings are surer than any critique, and a model heeds most what it read last.
         return paragraphs(critique, recalled, findings_text(failure.findings), prompt("after_failure"))
@@ -135,7 +138,9 @@ class Learner:
         self, attempt: int, steps: Sequence[Step], answer: str, evidence: str, findings: Sequence[str]
     ) -> None:
         if findings and self._trusts_findings:
-            await self._keep(_stated(f"An attempt failed. {evidence}", findings), attempt)
+            await self._keep(
+                _stated(f'An attempt at "{one_line(self._task, 120)}" failed. {evidence}', findings), attempt
+            )
         else:
             ending = f"{_answered(answer, steps)}This was not accepted. {evidence}\n{findings_text(findings)}"
             await self._reflect(attempt, steps[-REVIEWED_STEPS:], ending)
@@ -206,7 +211,7 @@ class Learner:
 
     async def _for_this_task(self, lesson: Lesson) -> Lesson:
         records = await self._stored(Memory.records, lesson.id) or []
-        return for_task(lesson, (episode.task for record in records for episode in record.episodes), self._task)
+        return for_task(lesson, (episode.task for record in records for episode in record.episodes[-4:]), self._task)
 
     async def _stored(self, method: Callable[..., T], *arguments: Any) -> T | None:
         """Call the memory, if there is one. Trouble with it does not cost the user the turn."""
@@ -218,7 +223,9 @@ class Learner:
 
 
 def _stated(what: str, findings: Sequence[str]) -> str:
-    return one_line(f"{one_line(what, 200).rstrip('.')}. {' '.join(findings[:2])}", MAX_CRITIQUE)
+    """Only the findings that advise. The rest quote this task's data, and would be false of the next."""
+    advice = [finding for finding in findings if _ADVISES.search(finding)][:2]
+    return one_line(" ".join([f"{one_line(what, 250).rstrip('.')}.", *advice]), MAX_CRITIQUE)
 
 
 def _answered(answer: str, steps: Sequence[Step]) -> str:

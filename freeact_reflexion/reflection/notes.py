@@ -13,7 +13,9 @@ RECALL_CHARACTERS = 2_000
 
 _LABELS = {"taught": "the user taught you", "confirmed": "lesson from earlier work"}
 _SOME_FILE = "FILE"
-_FILE = re.compile(r"(?<![\w./-])[\w./-]*\w\.[A-Za-z][A-Za-z0-9]{1,6}(?![\w(]|\.\w)")
+_SUFFIXES = "[ct]sv|jsonl?|ndjson|xls[xm]?|ods|xml|ya?ml|toml|ini|db|sqlite3?|parquet|pdf|docx|log|txt|dat|md"
+_SUFFIXES += "|html?|zip|gz|png|jpe?g|py"
+_FILE = re.compile(rf"(?<![\w./-])[\w./-]{{0,200}}\w\.(?i:{_SUFFIXES})(?![\w(]|\.\w)")
 
 
 def for_task(lesson: Lesson, origins: Iterable[str], task: str) -> Lesson:
@@ -33,11 +35,12 @@ def for_task(lesson: Lesson, origins: Iterable[str], task: str) -> Lesson:
 
 def is_safe_to_copy(lesson: Lesson) -> bool:
     """It has been borne out, and is not about a file that this task has no counterpart of."""
-    return lesson.status != "candidate" and f"{_SOME_FILE}." not in lesson.text + lesson.fix
+    is_misplaced = re.search(rf"\b{_SOME_FILE}\.\w", lesson.text + lesson.fix)
+    return lesson.status == "taught" or (lesson.status != "candidate" and not is_misplaced)
 
 
 def _files(text: str) -> list[str]:
-    return list(dict.fromkeys(_FILE.findall(text)))
+    return list(dict.fromkeys(_FILE.findall(text[:20_000])))[:20]
 
 
 def lesson_notes(lessons: Iterable[Lesson]) -> str:

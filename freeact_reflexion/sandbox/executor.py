@@ -65,8 +65,9 @@ class Executor:
         return self.mask("\n\n".join(blocks))
 
     async def about_files(self, task: str, read: bool = False) -> tuple[str, ...]:
-        """Findings about the files that the task names or, with `read`, that actions read last, if any."""
-        arguments = {"task": task[:MAX_SEARCHED_TASK], "read": read}
+        """Findings about the files that the task names and, with `read`, those that actions read last."""
+        # Where actions need approval, nothing is read unasked.
+        arguments = {"task": "" if self.gate.approve else task[:MAX_SEARCHED_TASK], "read": read}
         _, findings = await self.call("failures.about_files", arguments, SERVICE_SECONDS)
         return self._masked(findings or [])
 

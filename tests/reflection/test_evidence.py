@@ -34,6 +34,8 @@ def findings(one_sandbox):
         ("open('sales2026.csv')", ["nearest is 'sales_2026.csv'."]),
         ("def f(path, sep=','): pass\nf('a', seps=';')", ["f(path, sep=',')", "nearest is 'sep'"]),
         ("def f(n): return n + 1\nassert f(1) == 3", ["`f(1)` was 2"]),
+        ("reply = '[1, 2]'\nsum(reply)", ["json.loads(reply)"]),
+        ("from made_up import made_up", ["no skill or package 'made_up'"]),
         ("rows = [1, 2]\nrows[5]", ["list of length 2"]),
     ],
 )
@@ -99,3 +101,39 @@ async def test_findings_and_messages_are_bounded(one_sandbox, findings):
     assert len(await findings("big = {str(n) * 99: n for n in range(10**5)}\nbig['x']")) < 2100
     endless = "class E(Exception):\n    def __str__(self):\n        while True: pass\nraise E"
     assert (await one_sandbox.executor.execute(endless, timeout=30)).status == "error"
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "wanted"),
+    [
+        ("q.csv", "day,n\n03/04/2026,1\n25/04/2026,2\n", "'25/04/2026', are day first"),
+        ("q.csv", "day,n\n03/04/2026,1\n05/04/2026,2\n", "either way"),
+        ("q.csv", "city,n\nOslo,1\noslo ,2\nBonn,3\n", "['Oslo', 'oslo ']"),
+        ("q.csv", "at,heat\na,4\nb,-999\nc,5\nd,-999\ne,6\n", "-999 seems to stand for a missing value"),
+        ("q.csv", "id,n\n1,5\n2,6\n2,6\n3,5\n3,5\n4,1\n", "exact duplicates"),
+        ("q.json", '{"page": {"rows": [{"cost": "1.5"}]}}', "for record in data['page']['rows']"),
+        ("q.json", '[{"cost": "1.5"}, {"cost": 2}]', "float(record['cost'])"),
+        ("q.jsonl", '{"a": 1, "b": 2}\n{"a": 1}\n', "'b' is missing"),
+        ("q.log", "10:01 GET /a\n10:02 PUT /b\n", "line.split()[1] is 'GET' or 'PUT'"),
+        ("q.log", "2026-01-01 10:00:00,123 INFO a\n2026-01-01 10:00:01,456 WARN b\n", "[2] is 'INFO' or 'WARN'"),
+        ("q.py", 'def rate(day):\n    """In percent."""\n', "`from q import rate`, then call rate(day). In percent."),
+    ],
+)
+async def test_what_makes_an_answer_quietly_wrong_is_found(one_sandbox, name, content, wanted):
+    (one_sandbox.workdir / name).write_text(content)
+    assert wanted in "\n".join(await one_sandbox.executor.about_files(f"Look at {name}."))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "day,n\n04/25/2026,1\n04/03/2026,2\n",
+        "room,n\na,1\na,1\nb,1\nb,1\na,1\n",
+        "city,n\nOslo,1\nBonn,999\n",
+        "day,n\n24-01-05,1\n25-01-06,2\n",
+    ],
+)
+async def test_a_sound_table_raises_no_alarm(one_sandbox, content):
+    (one_sandbox.workdir / "q.csv").write_text(content)
+    (finding,) = await one_sandbox.executor.about_files("Look at q.csv.")
+    assert finding.startswith("The columns")

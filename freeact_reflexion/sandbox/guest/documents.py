@@ -14,6 +14,8 @@ from . import values
 SAMPLE_RECORDS = 300
 _NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?")
 
+_LABEL = re.compile(r"(?i:(?:^|[_ -])(?:id|no|zip|code|phone|version))$|[a-z]Id$")
+
 
 def findings(name: str, text: str, whole: bool) -> list[str]:
     """There are none if the text is something else."""
@@ -38,8 +40,10 @@ def _not_one_value(name: str, text: str, error: json.JSONDecodeError, whole: boo
                     records.append(json.loads(line))
             said = f"{name} has one JSON value on each line, so use json.loads on each line. Each is {shape}."
             return [said, *_about_fields(records)]
-    if not (name.endswith(".json") and whole):
+    if not name.endswith(".json"):
         return []
+    if not whole:
+        return [f"{name} is a large JSON file that starts with {text[:200]!r}."]
     line = text.splitlines()[min(error.lineno, len(text.splitlines())) - 1]
     around = line[max(0, error.colno - 40) : error.colno + 40].strip()
     return [f"{name} is not valid JSON at line {error.lineno} ({error.msg}): {around!r}."]
@@ -71,7 +75,7 @@ def _about_fields(records: list[Any]) -> list[str]:
     for key in islice({key: None for record in sample for key in record}, values.MAX_COLUMNS):
         present = [record[key] for record in sample if record.get(key) is not None]
         texts = [value for value in present if isinstance(value, str)]
-        if texts and all(map(_NUMBER.fullmatch, texts)):
+        if texts and all(map(_NUMBER.fullmatch, texts)) and not _LABEL.search(key):
             found.append(f"{key!r} holds numbers as text, such as {texts[0]!r}: use float(record[{key!r}]).")
         if len(present) < len(sample):
             found.append(f"In some records {key!r} is {'null' if all(key in r for r in sample) else 'missing'}.")

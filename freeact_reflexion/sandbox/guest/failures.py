@@ -55,8 +55,8 @@ def describe(error: BaseException, namespace: dict[str, Any]) -> dict[str, Any]:
 
 
 def about_files(task: str, read: bool) -> list[str]:
-    opened = witness.opened_files(or_earlier=True)
-    return _bounded(evidence.about_files((opened if read else []) or files.named_in(task)))
+    opened = map(os.path.realpath, witness.opened_files(or_earlier=True) if read else ())
+    return _bounded(evidence.about_files(list(dict.fromkeys([*files.named_in(task), *opened]))))
 
 
 def _post_mortem(error: BaseException, frame: FrameType, number: int) -> dict[str, Any]:

@@ -18,13 +18,16 @@ from . import documents, tables, values
 
 SAMPLE_BYTES = 256 * 2**10
 MAX_PARSED_BYTES = 5 * 2**20
+# The comma in such a time is no separator.
+_LOG_LINE = re.compile(r"\S+ \d\d:\d\d:\d\d,\d{3}\]? ")
 
 
 def named_in(task: str) -> list[str]:
     """The files and modules of the working folder that the task names. Hidden ones may hold secrets."""
     words = dict.fromkeys(word.rstrip(".") for word in re.findall(r"[\w./-]+", task))
-    paths = (path for word in words for path in (word, f"{word.partition('.')[0]}.py"))
-    real = dict.fromkeys(os.path.realpath(path) for path in paths if os.path.isfile(path))
+    named = [word for word in words if os.path.isfile(word)]
+    modules = (f"{word.partition('.')[0]}.py" for word in words if word not in named)
+    real = dict.fromkeys(map(os.path.realpath, [*named, *filter(os.path.isfile, modules)]))
     inside = os.getcwd() + os.sep
     return [path for path in real if path.startswith(inside) and "/." not in path[len(inside) - 1 :]]
 
@@ -43,7 +46,7 @@ def describe(path: str) -> Iterator[str]:
         yield from _database(name)
     elif data.startswith(b"PK\x03\x04"):
         yield from _archive(name)
-    elif name.endswith(".py"):
+    elif re.fullmatch(r"([^\W\d]\w*/)*[^\W\d]\w*\.py", name):
         yield from _module(name, data)
     else:
         yield from _text(name, data)
@@ -64,7 +67,7 @@ def _text(name: str, data: bytes) -> Iterator[str]:
         sample = sample.rpartition("\n")[0] or sample
     if sample.lstrip()[:1] in ("{", "[") and (found := documents.findings(name, text, whole)):
         yield from found
-    elif layout := tables.sniff(sample):
+    elif not _LOG_LINE.match(sample) and (layout := tables.sniff(sample)):
         yield from tables.findings(name, layout, encoding)
     else:
         yield from _lines(name, sample.splitlines()[: tables.SAMPLE_ROWS])

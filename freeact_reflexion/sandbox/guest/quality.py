@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from . import values
 
-_DATE = re.compile(r"(\d{1,2})[/.-](\d{1,2})[/.-](\d{4}|\d\d)(?: .*)?")
+_DATE = re.compile(r"(\d{1,2})[/.-](\d{1,2})[/.-]\d{4}(?: .*)?")
 _PLACEHOLDER = re.compile(r"-9{2,}(\.[09]+)?|9{4,}(\.[09]+)?")
 # A column with this share of different values identifies its rows.
 KEY_SHARE = 0.6
@@ -33,9 +33,11 @@ def _dates(title: str, column: list[str]) -> Iterator[str]:
     if 2 * len(dates) <= len(column) or any(int(date[2]) > 12 for date in dates):
         return
     telling = max(dates, key=lambda date: int(date[1]))
-    verb = "are" if int(telling[1]) > 12 else "may be"
-    call = f"pd.to_datetime(df[{title!r}], dayfirst=True)"
-    yield f"The dates in {title!r}, such as {telling[0]!r}, {verb} day first. To read them so, use {call}."
+    said, call = f"The dates in {title!r}, such as {telling[0]!r},", f"pd.to_datetime(df[{title!r}]"
+    if int(telling[1]) > 12:
+        yield f"{said} are day first: use {call}, dayfirst=True)."
+    else:
+        yield f"{said} could be read either way. {call}) takes the month first, unless it is given dayfirst=True."
 
 
 def _spellings(title: str, column: list[str]) -> Iterator[str]:

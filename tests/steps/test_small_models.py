@@ -1,0 +1,92 @@
+import pytest
+from support import asked, code, told
+
+from freeact_reflexion import Memory, ModelInfo
+
+SMALL = ModelInfo("small", small=True)
+TASK = "What is the total of the amount column in {}?"
+TOTAL = "import csv\nrows = list(csv.DictReader(open({!r}){}))\nprint(sum(int(row['amount']) for row in rows))"
+WRONG, RIGHT = code(TOTAL.format("march.csv", "")), code(TOTAL.format("march.csv", ", delimiter=';'"))
+CALL = code("from total_amount_column import total_amount_column\nprint(total_amount_column('april.csv'))")
+
+
+@pytest.fixture
+async def learnt(agent, env):
+    for name in ("march.csv", "april.csv"):
+        (env.workdir / name).write_text("item;amount\na;1\nb;2\n")
+    worker = agent(WRONG, RIGHT, "3", info=SMALL)
+    return worker.model, await worker.run(TASK.format("march.csv"), check="grep 3").response()
+
+
+async def test_only_a_small_model_sees_the_opening_and_no_session_keeps_it(agent, env):
+    small, large = agent("Hello.", info=SMALL), agent("Hello.")
+    for worker in (small, large):
+        await worker.run("Hi.").response()
+    assert [len(worker.model.requests[0].messages) for worker in (small, large)] == [5, 1]
+    assert "notes.txt" not in (env.workspace_path / f"sessions/{small.session}.jsonl").read_text()
+
+
+async def test_its_lesson_is_the_findings_and_its_skill_is_wrapped_with_no_further_call(learnt):
+    model, response = learnt
+    (lesson,) = response.lessons_written
+    assert "first row" not in lesson.text
+    assert "sep=';'" in lesson.text and lesson.status == "confirmed" and lesson.fix.startswith("import csv\n")
+    assert response.skills_saved == ("total_amount_column",)
+    assert {request.purpose for request in model.requests} == {"action"}
+
+
+async def test_it_is_asked_for_a_critique_where_there_are_no_findings(agent):
+    worker = agent(code("1 / 0"), "No.", others=["Do not divide by zero."], info=SMALL)
+    assert (await worker.run("Go.").response()).lessons_written[0].text == "Do not divide by zero."
+
+
+async def test_it_sees_a_skill_alone_and_after_a_failure_the_lessons_alone(learnt, agent):
+    worker = agent(CALL, "3", "4", info=SMALL)
+    await worker.run(TASK.format("april.csv"), check="grep 4").response()
+    first, _, second = asked(worker.model)
+    assert "saved skill" in first and "Note (lesson" not in first
+    assert "saved skill" not in second and "Note (lesson" in second and second.count("Note (the files)") == 1
+
+
+async def test_a_skill_that_it_makes_up_is_not_run(learnt, agent):
+    worker = agent(CALL.replace("total_", "highest_"), code("print(2)"), "2", info=SMALL)
+    response = await worker.run("What is the highest value of the amount column in april.csv?").response()
+    assert [step.code for step in response.steps] == ["print(2)"] and response.attempts == 1
+    assert "_amount_column" not in asked(worker.model)[1] and "delimiter=';'" in asked(worker.model)[1]
+
+
+async def test_it_is_not_shown_an_untested_lesson_or_one_about_a_file_that_is_not_there(learnt, agent, env):
+    await agent(code("amount = 1\namounts"), "No.", info=SMALL).run("Total the amount column for March.").response()
+    assert len(Memory(env.workspace_path / "memory.db").recall("Total the amount column for March again.")) == 2
+    worker = agent("No.", info=SMALL, skills=False)
+    assert not (await worker.run("Total the amount column for March again.").response()).lessons_used
+
+
+@pytest.mark.parametrize(
+    ("action", "made_up", "advice"),
+    [
+        ("print(0.1 + 0.2)", "It is 3.", "exactly this output: 0.3"),
+        ("total = 7", "It is 10.", "Write code that prints"),
+        ("print([1, 2, 4])", "Their mean is 2.5.", "Use only numbers"),
+    ],
+)
+async def test_an_answer_that_no_output_bears_out_is_withdrawn_once(agent, action, made_up, advice):
+    worker = agent(code(action), made_up, "It is 99.", info=SMALL)
+    assert (await worker.run("Work it out.").response()).text == "It is 99."
+    assert advice in told(worker.model.requests[-1]) and made_up not in told(worker.model.requests[-1])
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "It is 1,234.57.",
+        "About 1235 in 2026.",
+        "That is 25%.",
+        "Done for 2026.",
+        "1. It is in UTF-8.",
+        "It is 0.00002.",
+    ],
+)
+async def test_a_rounded_answer_stands(agent, answer):
+    worker = agent(code("print(1234.567, 0.25, 2e-5)"), answer, info=SMALL)
+    assert (await worker.run("Work it out for 2026.").response()).text == answer
