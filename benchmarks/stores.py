@@ -11,7 +11,7 @@ from timing import median_ms, report
 from freeact_reflexion.checkpoints.files import FileHistory
 from freeact_reflexion.skills import store
 from freeact_reflexion.skills.library import Library
-from freeact_reflexion.workspace import Workspace
+from freeact_reflexion.storage.workspace import Workspace
 
 
 async def checkpoint(folder: Path) -> None:

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .agent import CodeActAgent as CodeActAgent
-    from .approval import Decision as Decision
-    from .approval import Proposal as Proposal
+    from .common.approval import Decision as Decision
+    from .common.approval import Proposal as Proposal
     from .environment import Environment as Environment
     from .environment import execution_environment as execution_environment
     from .errors import ContextOverflowError as ContextOverflowError
@@ -20,7 +20,10 @@ if TYPE_CHECKING:
     from .errors import TransientModelError as TransientModelError
     from .events import Response as Response
     from .events import Verdict as Verdict
+    from .models.base import Action as Action
     from .models.base import Completion as Completion
+    from .models.base import Image as Image
+    from .models.base import Message as Message
     from .models.base import Model as Model
     from .models.base import ModelInfo as ModelInfo
     from .models.base import Price as Price
@@ -40,15 +43,15 @@ if TYPE_CHECKING:
     from .retry.strategies import TestGate as TestGate
     from .retry.verifiers import Judge as Judge
     from .sandbox.spec import SandboxLimits as SandboxLimits
-    from .turn import Turn as Turn
+    from .turns.turn import Turn as Turn
 
 _NAMES = {
     "agent": "CodeActAgent",
-    "approval": "Decision Proposal",
+    "common.approval": "Decision Proposal",
     "environment": "Environment execution_environment",
     "errors": "ContextOverflowError FreeactError InputError ModelError SandboxError TransientModelError",
     "events": "Response Verdict",
-    "models.base": "Completion Model ModelInfo Price Request",
+    "models.base": "Action Completion Image Message Model ModelInfo Price Request",
     "models.catalog": "load_model",
     "models.local": "LocalModel",
     "models.remote": "Claude DeepSeekR1 DeepSeekV3 Gemini OpenAI QwenCoder",
@@ -58,7 +61,7 @@ _NAMES = {
     "retry.strategies": "ResetStrategy TestGate",
     "retry.verifiers": "Judge",
     "sandbox.spec": "SandboxLimits",
-    "turn": "Turn",
+    "turns.turn": "Turn",
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
 

@@ -5,21 +5,22 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from typing import Unpack
 
-from .approval import Approver
 from .checkpoints.diffs import unified_diff
+from .common.approval import Approver
+from .common.cancelling import uninterrupted
 from .errors import InputError
 from .events import Emit, Event, Restored, Usage
 from .models.base import Model
-from .options import Crew, RunOptions, Task
-from .playing import Player
 from .reflection.memory import Memory
 from .sandbox.executor import Executor
 from .sessions.log import find_session
 from .sessions.session import Session
 from .skills.library import Library
-from .tasks import uninterrupted
-from .turn import Turn
-from .workspace import new_id
+from .storage.workspace import new_id
+from .turns import feedback, playing
+from .turns.crew import Crew, Shift
+from .turns.options import Options, RunOptions, bounded, checked_task
+from .turns.turn import Turn
 
 
 class CodeActAgent:
@@ -51,7 +52,8 @@ class CodeActAgent:
         self.model = model
         self.session = find_session(executor.workspace, session) if session else new_id()
         library = Library.of(executor.spec, executor.workspace, saved=skills)
-        self._crew = Crew(executor, library, memory, reflect, reflector_model, system_extension or "", approve)
+        extension = bounded(system_extension or "", "system_extension")
+        self._crew = Crew(executor, library, memory, reflect, reflector_model, extension, approve)
 
     @property
     def usage(self) -> Usage:
@@ -67,13 +69,19 @@ class CodeActAgent:
     def executor(self) -> Executor:
         return self._crew.executor
 
+    @property
+    def memory(self) -> Memory | None:
+        """Where its lessons are kept, unless memory is off."""
+        memory = self._crew.memory
+        return Memory(self.executor.workspace.memory) if memory is True else memory or None
+
     def run(self, task: str, **options: Unpack[RunOptions]) -> Turn:
         """Set a task. docs/python.md describes the options."""
-        checked = Task.of(task, options)
+        checked = checked_task(task), Options.of(options)
 
         async def play(emit: Emit) -> None:
-            async with self._playing(emit) as player:
-                await player.play(checked)
+            async with self._shift(emit) as shift:
+                await playing.play(shift, *checked)
 
         return Turn(play)
 
@@ -108,28 +116,28 @@ class CodeActAgent:
 
     async def accept(self) -> list[Event]:
         """Say that the last turn was right, which confirms its lessons and its skill."""
-        return await self._events_of(lambda player: player.accept())
+        return await self._events_of(feedback.accept)
 
     async def correct(self, why: str = "") -> list[Event]:
         """Say that the last turn was wrong. It is reflected on, and `why` is kept as a taught lesson."""
-        return await self._events_of(lambda player: player.correct(why.strip()))
+        return await self._events_of(lambda shift: feedback.correct(shift, why.strip()))
 
     async def save_skill(self, name: str | None = None) -> list[Event]:
         """Make a skill of the last turn's work, even if that needs the network or host tools."""
-        return await self._events_of(lambda player: player.save_skill(name))
+        return await self._events_of(lambda shift: feedback.save_skill(shift, name))
 
-    async def _events_of(self, work: Callable[[Player], Awaitable[None]]) -> list[Event]:
+    async def _events_of(self, work: Callable[[Shift], Awaitable[None]]) -> list[Event]:
         happened: list[Event] = []
-        async with self._playing(happened.append) as player:
-            await work(player)
+        async with self._shift(happened.append) as shift:
+            await work(shift)
         return happened
 
     @asynccontextmanager
-    async def _playing(self, emit: Emit) -> AsyncIterator[Player]:
+    async def _shift(self, emit: Emit) -> AsyncIterator[Shift]:
         tenancy = self._crew.executor.tenancy
         with tenancy.held():
             tenancy.last_user = self.session
-            yield Player(self._crew, self.model, await self._session(), emit)
+            yield Shift(self._crew, self.model, await self._session(), emit)
 
     @asynccontextmanager
     async def _rewinding(self) -> AsyncIterator[Session]:

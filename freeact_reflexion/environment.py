@@ -11,11 +11,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from . import settings, trust
-from .claims import Claim
+from .common.masking import Masker
 from .errors import InputError
 from .events import Emit, Event, Notice, Progress
-from .masking import Masker
 from .sandbox.backends import SandboxKind, choose_backend
 from .sandbox.executor import Executor
 from .sandbox.native import readable_roots
@@ -25,7 +23,9 @@ from .sandbox.tools import HostTool, distinct
 from .skills.library import Library, skill_folders
 from .skills.mcp_config import read_servers
 from .skills.tools import library_tools, web_search_tool
-from .workspace import StrPath, Workspace, new_id, several, working_folder
+from .storage import settings, trust
+from .storage.claims import Claim
+from .storage.workspace import StrPath, Workspace, new_id, several, working_folder
 
 
 @dataclass(frozen=True)

@@ -27,3 +27,8 @@ class TransientModelError(ModelError):
 
 class ContextOverflowError(ModelError):
     """The request does not fit the model's context window."""
+
+
+def refuse_newer(path: object, version: int, newest: int) -> None:
+    if version > newest:
+        raise InputError(f"{path} was written by a newer version of freeact-reflexion. Upgrade to open it.")

@@ -157,9 +157,10 @@ class ThinkingChunk(Event):
 
 @dataclass(frozen=True)
 class Replied(Event):
-    """The prose of a whole reply."""
+    """The prose of a whole reply. One that is `withdrawn` was made up, and the model is asked again."""
 
     text: str
+    withdrawn: bool = False
 
 
 @dataclass(frozen=True)
@@ -216,6 +217,7 @@ class LessonConfirmed(Event):
 class AttemptFinished(Event):
     number: int
     verdict: Verdict
+    answer: str = ""
 
 
 @dataclass(frozen=True)
@@ -254,6 +256,13 @@ class FilesChanged(Event):
 @dataclass(frozen=True)
 class TurnFinished(Event):
     response: Response
+
+
+@dataclass(frozen=True)
+class TurnJudged(Event):
+    """The user's verdict on the last turn, which replaces the one that it finished with."""
+
+    verdict: Verdict
 
 
 Emit = Callable[[Event], None]

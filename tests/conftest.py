@@ -9,7 +9,7 @@ from support.provider import Provider
 
 from freeact_reflexion import CodeActAgent, ScriptedModel, execution_environment
 from freeact_reflexion.models.presets import PROVIDERS
-from freeact_reflexion.settings import MODEL_KEYS
+from freeact_reflexion.storage.settings import MODEL_KEYS
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)

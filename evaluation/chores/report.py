@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from freeact_reflexion.evaluation.report import difference, markdown_table
 from freeact_reflexion.evaluation.summary import interval, paired
-from freeact_reflexion.runs import read_results
+from freeact_reflexion.storage.runs import read_results
 
 Outcomes = dict[str, dict[str, Any]]
 

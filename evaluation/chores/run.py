@@ -16,7 +16,7 @@ import unrelated
 
 from freeact_reflexion import Completion, FreeactError, Model, Request, events, load_model
 from freeact_reflexion.evaluation.cache import CachedModel
-from freeact_reflexion.runs import run_jobs
+from freeact_reflexion.storage.runs import run_jobs
 
 Maker = Callable[[Path], tuple[str, float]]
 

@@ -2,7 +2,7 @@
 
 import difflib
 
-from ..text import decoded, shorten
+from ..common.text import decoded, shorten
 from .entries import Entry
 from .files import FileHistory
 

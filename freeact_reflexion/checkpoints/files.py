@@ -12,9 +12,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from .. import jsonlines
 from ..errors import InputError
-from ..workspace import Workspace, new_id
+from ..storage import jsonlines
+from ..storage.workspace import Workspace, new_id
 from .entries import Change, same
 from .folder import MAX_ENTRIES, Folder, TooManyFilesError, is_supported
 from .journal import Journal
@@ -40,7 +40,7 @@ class FileHistory:
         hidden = [*private, *workspace.state]
         self.folder = Folder(root, [p.relative_to(root).as_posix() for p in hidden if root in p.parents])
         self.problem = ""
-        store = workspace.checkpoints / hashlib.sha256(os.fsencode(root)).hexdigest()[:16]
+        store = workspace.checkpoints / hashlib.sha256(os.fsencode(workspace.name_of(root))).hexdigest()[:16]
         self._recovered = workspace.recovered
         self._objects = Objects(store / "objects")
         self._journal = Journal(store / f"{session}.jsonl")

@@ -4,8 +4,8 @@ import contextlib
 from pathlib import Path
 from typing import Any
 
-from .. import jsonlines
 from ..errors import InputError
+from ..storage import jsonlines
 from .entries import Change, Entry, same
 
 FORMAT = 1

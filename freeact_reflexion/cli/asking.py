@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from ..approval import Decision, Proposal
+from ..common.approval import Decision, Proposal
 from ..events import Verdict
 from .keyboard import Interrupted, Keyboard
 from .render import Renderer

@@ -7,8 +7,8 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from .. import trust
 from ..errors import InputError
+from ..storage import trust
 
 MAX_BYTES = 2**30
 IMAGES = (".png", ".jpg", ".jpeg")

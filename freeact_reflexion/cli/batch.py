@@ -4,19 +4,20 @@ import copy
 from argparse import Namespace
 from collections import Counter
 from functools import partial
+from json import dumps
 from pathlib import Path
 
 from rich.console import Console
 
-from .. import trust
+from ..common.text import one_line
 from ..errors import FreeactError, InputError
 from ..events import Emit, Response, TurnFinished
-from ..jsonlines import Json
-from ..options import RunOptions
 from ..retry.verifiers import as_verifiers
-from ..runs import run_jobs
-from ..text import one_line
-from ..workspace import Workspace
+from ..storage import trust
+from ..storage.jsonlines import Json
+from ..storage.runs import run_jobs
+from ..storage.workspace import Workspace
+from ..turns.options import RunOptions
 from . import launch
 from .batch_file import Job, read_jobs
 from .choosing import Models, choose_models
@@ -25,7 +26,18 @@ from .results import EXIT_STATUS, as_json, print_json, print_table
 from .screen import Screen
 
 CONCURRENCY = 4
-CIRCUMSTANCES = ("workdir", "mount", "env", "check", "judge", "lint", "protect")
+CIRCUMSTANCES = (
+    "workdir",
+    "mount",
+    "env",
+    "check",
+    "judge",
+    "lint",
+    "protect",
+    "strategy",
+    "attempts",
+    "system_extension",
+)
 
 
 async def run_batch(arguments: Namespace) -> int:
@@ -33,12 +45,13 @@ async def run_batch(arguments: Namespace) -> int:
         raise InputError("--batch takes no TASK, --events or session. To resume, run the same command again.")
     source = Path(arguments.batch)
     arguments.workdir = arguments.workdir and Path(arguments.workdir).absolute()
-    # With other files or other checks, an old result would answer another question.
-    jobs = read_jobs(source, str([getattr(arguments, key) for key in CIRCUMSTANCES]))
     output = trust.resolve(Path(arguments.output or source.with_name(f"{source.stem}.results.jsonl")))
     renderer = Renderer(Screen(Console(stderr=True)))
     show = without_repeats(renderer)
     models = choose_models(arguments, show)
+    # With other files, checks or models, an old result would answer another question.
+    given = {key: value for key in CIRCUMSTANCES if (value := getattr(arguments, key))}
+    jobs = read_jobs(source, dumps([models.actor.info.name, given], default=str))
     options = launch.turn_options(arguments, models)
     arguments.workspace_path = Workspace.at(arguments.workspace_path).root
     if arguments.workdir and arguments.scheduler:

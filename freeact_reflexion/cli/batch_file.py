@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import InputError
-from ..rows import read_rows
+from ..storage.rows import read_rows
+from ..turns.options import bounded
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ def read_jobs(path: Path, circumstances: str = "") -> list[Job]:
         task, check, given = row.get("task"), row.get("check") or "", row.get("id")
         if not (isinstance(task, str) and task.strip() and isinstance(check, str)):
             raise InputError(f"Line {line} of {path} needs a `task`, as text.")
+        bounded(task, f"The task in line {line} of {path}")
         id = "" if given is None else str(given).strip()
         digest = hashlib.sha256(json.dumps([id, task.strip(), check, circumstances]).encode()).hexdigest()[:12]
         seen[digest] += 1

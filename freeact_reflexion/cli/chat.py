@@ -9,7 +9,7 @@ from functools import partial
 from rich.console import Console
 
 from ..errors import InputError
-from ..workspace import Workspace, working_folder
+from ..storage.workspace import Workspace, working_folder
 from .asking import Asker
 from .choosing import Models, another_model, choose_models
 from .conversation import Chat

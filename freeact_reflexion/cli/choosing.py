@@ -28,6 +28,7 @@ def choose_models(arguments: Namespace, emit: Emit) -> Models:
     own: ModelOptions = {
         "actions": a.actions,
         "vision": a.vision,
+        "small": a.small,
         "context_window": a.context_window,
         "price": a.price and Price(*a.price),
     }

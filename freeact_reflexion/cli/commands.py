@@ -5,15 +5,16 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from ..agent import CodeActAgent
+from ..common.text import one_line, paragraphs
 from ..errors import InputError
 from ..events import Event
 from ..models.base import Model
-from ..options import RunOptions
 from ..reflection.memory import Memory
 from ..sessions.export import export_session
 from ..sessions.log import SessionLog
 from ..skills.library import Library
-from ..text import one_line, paragraphs
+from ..storage.workspace import several
+from ..turns.options import RunOptions
 from .attachments import attach
 from .render import Renderer, show_turn, spending
 
@@ -31,7 +32,12 @@ class Commands:
         self._images: dict[str, list[Path]] = {}
         self._complaints: dict[str, str] = {}
         self._library = Library.of(agent.executor.spec, agent.executor.workspace)
-        self._memory = Memory(agent.executor.workspace.memory)
+
+    @property
+    def _memory(self) -> Memory:
+        if (memory := self.agent.memory) is None:
+            raise InputError("Memory is switched off. Start without --no-memory to keep lessons.")
+        return memory
 
     @property
     def has_session(self) -> bool:
@@ -39,7 +45,7 @@ class Commands:
 
     async def send(self, message: str) -> None:
         text, images, remarks = await asyncio.to_thread(attach, message, [self.workdir, Path.cwd()])
-        self._images[text.strip()] = images
+        images = self._images[text.strip()] = [*several(self._options.get("images") or ()), *images]
         for remark in remarks:
             self._screen.quiet(remark)
         await show_turn(self.agent.run(text, **self._options | {"images": images}), self._render)

@@ -10,8 +10,8 @@ from typing import Any
 
 import platformdirs
 
-from .. import settings, trust
 from ..errors import InputError
+from ..storage import settings, trust
 from .options import OPTIONS, Option, switch
 
 

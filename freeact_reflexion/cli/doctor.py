@@ -5,7 +5,7 @@ import tempfile
 from argparse import Namespace
 from collections.abc import Awaitable, Callable
 
-from .. import settings
+from ..common.text import counted
 from ..environment import execution_environment
 from ..errors import FreeactError, InputError, SandboxError
 from ..events import Usage
@@ -13,8 +13,8 @@ from ..models import prices
 from ..reflection.memory import Memory
 from ..sandbox import docker, image
 from ..sandbox.backends import SandboxKind
-from ..text import counted
-from ..workspace import Workspace
+from ..storage import settings
+from ..storage.workspace import Workspace
 from .choosing import choose_models
 from .results import print_json, say
 from .skills import library_of

@@ -6,14 +6,14 @@ from pathlib import Path
 
 from rich.console import Console
 
-from .. import trust
+from ..common.text import one_line
 from ..errors import InputError
 from ..evaluation import Setup, evaluate, load_dataset, summarise
 from ..evaluation.regrading import regrade
 from ..evaluation.report import as_table, write_csv, write_plot
 from ..evaluation.runner import USUAL_ARMS
-from ..text import one_line
-from ..workspace import Workspace
+from ..storage import trust
+from ..storage.workspace import Workspace
 from .choosing import choose_models
 from .launch import import_from_here
 from .render import Renderer, without_repeats
@@ -71,7 +71,7 @@ async def validate(a: Namespace) -> None:
     if a.json:
         print_json(found)
         return
-    claim = "" if found["logged"] is None else f" The file claims {found['logged']}."
+    claim = "" if found["claimed"] is None else f" The file claims {found['claimed']}."
     say(f"{found['passed']} of {found['total']} pass, graded on their {' or '.join(found['graded'])}.{claim}")
     for row in found["wrong"]:
         why = "logged as failed, but passes" if row["passed"] else f"fails: {one_line(row['message'])}"

@@ -20,7 +20,7 @@ from prompt_toolkit.keys import Keys
 from prompt_toolkit.patch_stdout import patch_stdout
 from prompt_toolkit.styles import Style
 
-from ..text import decoded
+from ..common.text import decoded
 
 # Keys that arrive this soon after a question were typed before it could be read.
 SETTLE_SECONDS = 0.15

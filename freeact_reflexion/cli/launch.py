@@ -9,20 +9,20 @@ from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 
-from .. import trust
 from ..agent import CodeActAgent
-from ..approval import Approver
+from ..common.approval import Approver
 from ..environment import Environment, execution_environment
 from ..errors import InputError
 from ..events import Emit
 from ..models.calling import require_price
-from ..options import RunOptions, Task
 from ..retry.strategies import ResetStrategy, TestGate, load_strategy
 from ..retry.verifiers import Judge
-from ..rows import read_text
 from ..sandbox.spec import SandboxLimits
 from ..sessions.log import SessionLog, find_session
-from ..workspace import Workspace
+from ..storage import trust
+from ..storage.rows import read_text
+from ..storage.workspace import Workspace
+from ..turns.options import Options, RunOptions
 from .choosing import Models
 from .config import is_trusted
 
@@ -55,7 +55,7 @@ def resume(arguments: Namespace) -> SessionLog | None:
     workspace = Workspace.at(arguments.workspace_path)
     log = SessionLog(workspace, find_session(workspace, arguments.session))
     with log.locked():
-        arguments.session, arguments.workdir = log.id, arguments.workdir or log.header().workdir
+        arguments.session, arguments.workdir = log.id, arguments.workdir or log.workdir()
     return log
 
 
@@ -70,7 +70,7 @@ def turn_options(a: Namespace, models: Models) -> RunOptions:
         "max_cost": a.max_cost,
         "max_total_tokens": a.max_total_tokens,
     }
-    Task.of("any", options)
+    Options.of(options)
     if a.max_cost:
         for model in filter(None, (models.actor, models.reflector, *models.rotation)):
             require_price(model)

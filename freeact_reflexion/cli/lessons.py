@@ -4,13 +4,13 @@ import json
 from argparse import Namespace
 from pathlib import Path
 
-from .. import settings, trust
+from ..common.masking import Masker
+from ..common.text import counted
 from ..errors import InputError
-from ..masking import Masker
 from ..reflection.memory import Memory
 from ..reflection.sharing import as_json, export_lessons, import_lessons
-from ..text import counted
-from ..workspace import Workspace, write_whole
+from ..storage import settings, trust
+from ..storage.workspace import Workspace, write_whole
 from .results import print_json, print_table, say
 
 

@@ -7,8 +7,8 @@ import os
 import sys
 from typing import NoReturn
 
+from ..common.text import visible
 from ..errors import FreeactError, InputError
-from ..text import visible
 from .arguments import PROGRAM, parse
 
 INTERRUPTED = 130

@@ -64,6 +64,7 @@ GROUPS = {
         Option("reflector-model", "NAME", "the model for critiques, judging and skills (default: the acting model)"),
         Option("actions", "FORM", "tool or fenced: how the model writes actions", one_of("tool", "fenced")),
         Option("vision", "on|off", "whether the model is shown plots (default: by provider)", switch),
+        Option("small", "on|off", "whether the model is coached as a small one (default: on for local/)", switch),
         Option("temperature", "T", "the sampling temperature", number(float, 0)),
         Option("max-tokens", "N", "the longest reply", COUNT),
         Option("context-window", "N", "the model's window in tokens, where it is not known", COUNT),

@@ -4,13 +4,13 @@ import asyncio
 import re
 
 from .. import events as e
-from ..text import counted, one_line, some_of
-from ..turn import Turn
+from ..common.text import counted, one_line, some_of
+from ..turns.turn import Turn
 from .screen import Screen
 
 _STYLES = {"verified": "green", "unverified": "dim", "failed": "red", "limit": "yellow", "error": "red"}
 _RESTORED = {"reset": "Reset", "undo": "Undid the last turn", "redo": "Redid the turn", "best": "Kept attempt {}"}
-_FENCE = re.compile(r"^\s*(```|~~~)", re.MULTILINE)
+_FENCE = re.compile(r"^[ \t]*(```|~~~)", re.MULTILINE)
 
 
 class Renderer:
@@ -96,8 +96,9 @@ class Renderer:
     def _stream_reply(self, text: str) -> None:
         """Markdown is printed block by block. Until then its end shows in the passing line."""
         self._reply += text
-        whole, gap, rest = self._reply.rpartition("\n\n")
-        if gap and rest[:1].strip() and len(_FENCE.findall(whole)) % 2 == 0:
+        has_new_gap = "\n\n" in self._reply[-len(text) - 2 :]
+        whole, _, rest = self._reply.rpartition("\n\n") if has_new_gap else ("", "", "")
+        if rest[:1].strip() and len(_FENCE.findall(whole)) % 2 == 0:
             self._reply = rest
             self.screen.markdown(whole)
             self.screen.line("")
@@ -168,6 +169,8 @@ def describe(event: e.Event) -> str | None:
             return "\n".join(f"Recalled lesson {x.id} ({x.status}): {one_line(x.text, 140)}" for x in lessons)
         case e.LessonConfirmed(lesson):
             return f"Lesson {lesson.id} is confirmed."
+        case e.TurnJudged(verdict):
+            return f"The turn now counts as {verdict.outcome}."
         case e.SkillUsed(name):
             return f"Used the skill {name}."
         case e.SkillSaved(name, status):

@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from ..common.text import one_line, visible
 from ..events import Response
-from ..text import one_line, visible
 
 EXIT_STATUS = {"verified": 0, "unverified": 0, "failed": 1, "limit": 1, "error": 3}
 

@@ -5,11 +5,11 @@ from argparse import Namespace
 
 from rich.console import Console
 
+from ..common.text import decoded
 from ..errors import InputError
 from ..events import INTERRUPTED, Emit, Event, Notice, Response, TurnFinished
-from ..options import MAX_TASK_CHARACTERS, Task
 from ..sessions.records import encode
-from ..text import decoded
+from ..turns.options import MAX_TASK_CHARACTERS, checked_task
 from . import launch
 from .choosing import choose_models
 from .main import describe
@@ -52,7 +52,7 @@ async def _run(arguments: Namespace, show: Emit) -> None:
         raise InputError("--json and --events both take standard output. Choose one.")
     if arguments.output or arguments.concurrency or arguments.scheduler:
         raise InputError("--output, --concurrency and --scheduler belong to --batch.")
-    task = Task.of(_task(arguments), {}).text
+    task = checked_task(_task(arguments))
     if launch.resume(arguments):
         show(Notice(launch.RESUMED))
     models = choose_models(arguments, show)

@@ -12,7 +12,7 @@ from rich.console import Console, ConsoleOptions, RenderableType
 from rich.live import Live
 from rich.text import Text
 
-from ..text import as_on_screen, one_line, visible
+from ..common.text import as_on_screen, one_line, visible
 
 THEME = "ansi_dark"
 MAX_HIGHLIGHTED = 50_000

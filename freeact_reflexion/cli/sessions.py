@@ -6,14 +6,15 @@ from pathlib import Path
 
 from rich.console import Console
 
+from ..common.text import counted, one_line, some_of
 from ..errors import InputError
-from ..events import Event, Restored, TurnFinished, TurnStarted
+from ..events import Event, Response, Restored
 from ..sessions.export import export_session
 from ..sessions.log import SessionLog, find_session, session_ids
 from ..sessions.records import plain
 from ..sessions.session import Session
-from ..text import counted, one_line, some_of
-from ..workspace import Workspace
+from ..sessions.state import SessionState
+from ..storage.workspace import Workspace
 from .render import Renderer, describe, restore_warnings
 from .results import as_json, print_json, print_table, say
 from .screen import Screen
@@ -30,7 +31,9 @@ def list_all(arguments: Namespace) -> None:
     if arguments.json:
         print_json(rows)
     else:
-        cells = ((row["id"], row["model"], counted(row["turns"], "turn"), one_line(row["task"], 60)) for row in rows)
+        cells = (
+            (row["id"], row["model"], counted(row["turn_count"], "turn"), one_line(row["task"], 60)) for row in rows
+        )
         print_table(cells, "There are no sessions yet.")
 
 
@@ -39,12 +42,10 @@ def show(arguments: Namespace) -> None:
     if not arguments.json:
         replay(log, Screen(Console()))
         return
-    turns: list[dict[str, object]] = []
-    for record in log.read():
-        if isinstance(record, TurnStarted):
-            turns.append({"task": record.task, "status": "error", "reason": "The session was cut off."})
-        elif isinstance(record, TurnFinished) and turns:
-            turns[-1].update(as_json(record.response))
+    state, cut_off = SessionState(), Response("", "error", "The session was cut off.")
+    played = [turn for turn, _ in state.replay(log.read())]
+    standing = set(map(id, state.turns))
+    turns = [{"task": t.task, "undone": id(t) not in standing, **as_json(t.response or cut_off)} for t in played]
     print_json({**log.summary(), "turns": turns})
 
 

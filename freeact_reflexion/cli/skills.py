@@ -5,15 +5,15 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
+from ..common.text import as_on_screen, one_line
 from ..errors import InputError
 from ..events import Emit
 from ..skills import store
 from ..skills.checking import TestResult, run_tests
 from ..skills.library import Library, bundled_folder, skill_folders
-from ..skills.skill import Skill, folder_name, module_name
+from ..skills.skill import Skill, folder_name, module_name, version_in
 from ..skills.trials import Trial
-from ..text import as_on_screen, one_line
-from ..workspace import Workspace
+from ..storage.workspace import Workspace
 from .results import print_json, print_table, say
 
 
@@ -64,7 +64,8 @@ def history(arguments: Namespace) -> None:
     folder = _place(arguments)
     places = [*(folder / store.HISTORY / str(number) for number in store.versions(folder)), folder]
     versions = [store.metadata_of(place) if (place / "SKILL.md").exists() else {} for place in places]
-    rows = [{"version": "1", "status": "unverified", "saved": "", "task": "", **facts} for facts in versions]
+    usual = {"status": "unverified", "saved": "", "task": ""}
+    rows = [{"version": version_in(facts), **{key: facts.get(key, usual[key]) for key in usual}} for facts in versions]
     if arguments.json:
         print_json(rows)
     else:

@@ -6,7 +6,7 @@ from rich.console import Console
 
 from ..agent import CodeActAgent
 from ..models.catalog import load_model
-from ..options import RunOptions, Task
+from ..turns.options import Options, RunOptions
 from .commands import Commands
 from .conversation import Chat
 
@@ -17,7 +17,7 @@ async def stream_conversation(
     agent: CodeActAgent, console: Console | None = None, **options: Unpack[RunOptions]
 ) -> None:
     """Chat with `agent` until the user leaves. `options` are those of `agent.run`, for every turn."""
-    Task.of("any", options)
+    Options.of(options)
     chat = Chat(console or Console())
     chat.ready.set_result(Commands(agent, options, chat.renderer, load_model))
     await chat.run(agent.model.info.name)

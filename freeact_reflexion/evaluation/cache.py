@@ -12,7 +12,7 @@ from typing import Any
 from ..events import Event, TextChunk
 from ..models.base import Completion, Model, Request
 from ..sessions.records import plain
-from ..workspace import write_whole
+from ..storage.workspace import write_whole
 
 
 class CachedModel:

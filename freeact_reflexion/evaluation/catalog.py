@@ -7,12 +7,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..downloads import local_copy
+from ..common.plugins import load_plugin
 from ..errors import InputError
-from ..plugins import load_plugin
 from ..programming.datasets import Exercise, HumanEvalDataset, LeetcodeHardDataset, MBPPDataset
-from ..rows import read_rows
-from ..workspace import StrPath
+from ..storage.downloads import local_copy
+from ..storage.rows import read_rows
+from ..storage.workspace import StrPath
+from ..turns.options import bounded
 from . import household, scorers, solvers
 from .parts import Case, Dataset, Problem, Score, Scorer, Setup, Solver
 
@@ -96,6 +97,7 @@ def _case(row: Row, number: str, details: Row, file: Path, place: str) -> Case:
     question, truth = (next((row[name] for name in names if name in row), None) for names in (_QUESTIONS, _ANSWERS))
     if not (isinstance(question, str) and question.strip()) or truth is None or not str(truth).strip():
         raise InputError(f"{place} needs a `question` and an `answer`.")
+    bounded(question, f"{place} has a question that")
     id = next((str(row[key]).strip() for key in ("id", "_id", "task_id") if row.get(key) not in (None, "")), number)
     details = {**details, "source": row.get("source")}
     if details.get("paragraphs") == ():

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
-from ..words import terms
+from ..common.words import terms
 
 
 def paragraph_tools(paragraphs: Mapping[str, Sequence[str]]) -> list[Callable[[str], str]]:

@@ -6,12 +6,12 @@ from typing import Any
 
 from ..errors import InputError
 from ..events import Emit, Progress
-from ..jsonlines import Json
 from ..programming import TestingEnv
 from ..programming.datasets import published_test, task_id
 from ..programming.functions import after
 from ..programming.languages import Language, language_named
-from ..rows import read_rows
+from ..storage.jsonlines import Json
+from ..storage.rows import read_rows
 
 SECONDS = 5
 
@@ -31,14 +31,14 @@ async def regrade(path: Path, emit: Emit, **sandbox: Any) -> Json:
             (passes,), (message,) = await envs[language].step(program, [test])
             passed += passes
             if passes != row.get("is_solved", True):
-                wrong.append({"id": id, "logged": not passes, "passed": passes, "message": message})
+                wrong.append({"id": id, "passed": passes, "message": message})
             emit(Progress("Grading", number, len(rows)))
     claims = [bool(row["is_solved"]) for row, *_ in rows if "is_solved" in row]
     graded = sorted({_graded(row) for row, *_ in rows})
     return {
         "total": len(rows),
         "passed": passed,
-        "logged": sum(claims) if claims else None,
+        "claimed": sum(claims) if claims else None,
         "graded": graded,
         "wrong": wrong,
     }

@@ -3,7 +3,7 @@
 import csv
 from pathlib import Path
 
-from ..jsonlines import Json
+from ..storage.jsonlines import Json
 from .summary import results_of
 
 _COLUMNS = "Arm|Solved|95% interval|By attempt|Tokens per solved|Cost per solved|Self-passed but wrong|Faults"

@@ -11,10 +11,10 @@ from pathlib import Path
 
 from ..errors import InputError, ModelError
 from ..events import Event, ModelCalled, Notice, OutputChunk, Progress, TextChunk, ThinkingChunk, Usage
-from ..jsonlines import Json
-from ..runs import run_jobs
 from ..sessions.records import encode, plain
-from ..workspace import StrPath, several, write_whole
+from ..storage.jsonlines import Json
+from ..storage.runs import run_jobs
+from ..storage.workspace import StrPath, several, write_whole
 from .cache import CachedModel
 from .parts import Case, Dataset, Score, Scorer, Setup, Solver
 from .summary import FORMAT, read_settings, summarise
@@ -109,6 +109,8 @@ def _settings(dataset: Dataset, setup: Setup, seed: int, oracle: bool) -> Json:
         "solver": getattr(dataset.solver, "__name__", type(dataset.solver).__name__),
         "scorer": getattr(dataset.scorer, "__name__", type(dataset.scorer).__name__),
         "model": setup.model.info.name,
+        "actions": setup.model.info.actions,
+        "small": setup.model.info.small,
         "reflector_model": (setup.reflector_model or setup.model).info.name,
         **getattr(setup.model, "settings", {}),
         **{key: getattr(setup, key) for key in ("attempts", "max_steps", "step_timeout", "network")},

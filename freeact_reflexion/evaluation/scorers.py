@@ -5,7 +5,7 @@ import string
 import unicodedata
 from fractions import Fraction
 
-from ..masking import Masker
+from ..common.masking import Masker
 from ..models.base import Model
 from ..models.calling import Budget, Caller
 from ..prompts import prompt

@@ -1,6 +1,7 @@
 """The stock solvers. Outside oracle mode, a model judge or the agent's own tests decide on a retry."""
 
 import contextlib
+import itertools
 import re
 import shutil
 import tempfile
@@ -11,13 +12,14 @@ from typing import Any
 
 from ..agent import CodeActAgent
 from ..environment import execution_environment
-from ..events import AttemptFinished, Event, Replied, Response, Verdict
+from ..events import AttemptFinished, Event, Response, Verdict
 from ..models.prose import ProseModel
 from ..programming import InternalTestingEnv, ReflexionAgent, TestingEnv
 from ..programming.testing import Results
 from ..prompts import prompt
 from ..reflection.memory import Memory
 from ..retry.attempt import Attempt
+from ..retry.loop import rank
 from ..retry.verifiers import Judge
 from .paragraphs import paragraph_tools
 from .parts import Problem, Setup, Solution
@@ -86,13 +88,9 @@ async def _answer(agent: CodeActAgent, task: str, setup: Setup) -> Solution:
 
     check = None if setup.attempts == 1 else ask_oracle if setup.oracle else Judge()
     events, response = await play(agent, task, setup, check=check)
-    said, standing, answers = "", (-1.0, ""), []
-    for event in events:
-        said = event.text if isinstance(event, Replied) else said
-        if isinstance(event, AttemptFinished):
-            rank = 2 * (event.verdict.outcome != "failed") + (event.verdict.score or 0)
-            standing = (rank, said) if rank >= standing[0] else standing
-            answers.append(final_answer(standing[1]))
+    ended = [event for event in events if isinstance(event, AttemptFinished)]
+    standing = itertools.accumulate(ended, lambda *pair: max(reversed(pair), key=lambda e: rank(e.verdict, e.answer)))
+    answers = [final_answer(attempt.answer) for attempt in standing]
     approved = response.status != "failed" if response.verdict and response.verdict.by == "judge" else None
     return Solution([*answers[:-1], final_answer(response.text)], approved, events)
 

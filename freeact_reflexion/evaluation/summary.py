@@ -5,10 +5,10 @@ import json
 from collections import Counter
 from pathlib import Path
 
-from ..errors import InputError
-from ..jsonlines import Json
-from ..runs import read_results
-from ..workspace import StrPath
+from ..errors import InputError, refuse_newer
+from ..storage.jsonlines import Json
+from ..storage.runs import read_results
+from ..storage.workspace import StrPath
 
 FORMAT = 1
 Z = 1.959964
@@ -17,11 +17,10 @@ Z = 1.959964
 def read_settings(folder: Path) -> Json:
     try:
         settings: Json = json.loads((folder / "run.json").read_bytes())
-        is_newer = settings["format"] > FORMAT
+        version = int(settings["format"])
     except (OSError, ValueError, LookupError, TypeError):
         raise InputError(f"{folder} is not a run's folder: it has no readable run.json.") from None
-    if is_newer:
-        raise InputError(f"{folder} was written by a newer version of freeact-reflexion. Upgrade to open it.")
+    refuse_newer(folder, version, FORMAT)
     return settings
 
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, Protocol
 
+from ..common.text import fenced
 from ..errors import InputError
 from ..events import Event, Usage
-from ..text import fenced
 
 ActionFormat = Literal["tool", "fenced"]
 
@@ -130,7 +130,7 @@ class Price:
 class ModelInfo:
     """Where `price` or `context_window` is None, it is looked up by `name`.
 
-    A `small` model is shown a worked example of how to act, before the conversation.
+    A `small` model copies well and diagnoses badly. docs/models.md says what is done for it.
     """
 
     name: str

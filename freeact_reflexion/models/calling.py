@@ -5,39 +5,34 @@ import contextlib
 import random
 import secrets
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
+from ..common.masking import Masker
 from ..errors import InputError, ModelError, TransientModelError
 from ..events import Emit, Event, ModelCalled, ModelRetrying, TextChunk, ThinkingChunk, Usage
-from ..masking import Masker
 from . import prices
 from .base import Action, Completion, Message, Model, Request, as_text
 from .parsing import Parsed, ReplyParser
 
 MAX_REPLY_CHARACTERS = 2_000_000
 CHARACTERS_PER_TOKEN = 3
-
-
-@dataclass(frozen=True)
-class RetryPolicy:
-    """A call is given up after `tries`, or when the next wait would pass `deadline` seconds."""
-
-    tries: int = 6
-    first_wait: float = 1.0
-    deadline: float = 180.0
+# A call is given up after this many tries, or when the next wait would pass the deadline.
+TRIES = 6
+FIRST_WAIT_SECONDS = 1.0
+DEADLINE_SECONDS = 180.0
 
 
 class BudgetExceededError(Exception):
     """The turn has spent what it may."""
 
 
+@dataclass
 class Budget:
     """One turn's spending. It is checked before each call, so the last call may overshoot."""
 
-    def __init__(self, max_cost: float | None = None, max_tokens: int | None = None) -> None:
-        self.max_cost = max_cost
-        self.max_tokens = max_tokens
-        self.spent = Usage()
+    max_cost: float | None = None
+    max_tokens: int | None = None
+    spent: Usage = field(default_factory=Usage)
 
     def check(self) -> None:
         tokens, cost = self.spent.input_tokens + self.spent.output_tokens, self.spent.cost or 0
@@ -76,7 +71,9 @@ class Caller:
     mask: Masker
     budget: Budget
     emit: Emit
-    policy: RetryPolicy = RetryPolicy()
+
+    def __post_init__(self) -> None:
+        self.mask.add("API key", getattr(self.model, "api_key", ""))
 
     async def ask(self, purpose: str, system: str, question: str) -> str:
         """A single question whose answer is text, and is not streamed."""
@@ -85,7 +82,7 @@ class Caller:
 
     async def call(self, request: Request) -> Reply:
         request = self._fitted(request)
-        give_up = time.monotonic() + self.policy.deadline
+        give_up = time.monotonic() + DEADLINE_SECONDS
         tries = 0
         while True:
             self.budget.check()
@@ -93,12 +90,12 @@ class Caller:
                 return await self._call_once(request)
             except TransientModelError as error:
                 tries += 1
-                backoff = self.policy.first_wait * 2 ** (tries - 1) * random.uniform(0.8, 1.2)
+                backoff = FIRST_WAIT_SECONDS * 2 ** (tries - 1) * random.uniform(0.8, 1.2)
                 wait = backoff if error.retry_after is None else error.retry_after
                 reason = self.mask(str(error))
                 if time.monotonic() + wait > give_up and error.retry_after:
                     raise ModelError(f"{reason} It asks to wait {wait:.0f} s; try again then.") from error
-                if tries >= self.policy.tries or time.monotonic() + wait > give_up:
+                if tries >= TRIES or time.monotonic() + wait > give_up:
                     raise ModelError(f"{reason} Gave up after {tries} tries.") from error
                 self.emit(ModelRetrying(reason, wait))
                 await asyncio.sleep(wait)
@@ -130,8 +127,7 @@ class Caller:
                     continue
                 if isinstance(item, TextChunk | ThinkingChunk):
                     received += len(item.text)
-                    if received > MAX_REPLY_CHARACTERS:
-                        raise ModelError(f"The reply passed {MAX_REPLY_CHARACTERS:,} characters. Set --max-tokens.")
+                    _require_bounded(received)
                 self._pass_on(parser.feed(item.text) if isinstance(item, TextChunk) else [item], acting)
         finally:
             usage = self._count(request, completion, received)
@@ -144,6 +140,7 @@ class Caller:
             raise ModelError(
                 f"{self.model.info.name} refused to answer{detail}. Reword the task, or use another model."
             )
+        _require_bounded(received + sum(len(action.code or "") for action in completion.actions))
         chunks, parsed = parser.close()
         self._pass_on(chunks, acting)
         return self._reply(parsed, completion, usage)
@@ -178,3 +175,8 @@ class Caller:
         message = Message("assistant", text, masked, native=native)
         code = next((action.code or "" for action in actions), "")
         return Reply(message, usage, code, broken=parsed.broken, dropped_more=parsed.dropped_more)
+
+
+def _require_bounded(characters: int) -> None:
+    if characters > MAX_REPLY_CHARACTERS:
+        raise ModelError(f"The reply passed {MAX_REPLY_CHARACTERS:,} characters. Set --max-tokens.")

@@ -3,8 +3,8 @@
 import difflib
 from typing import Unpack
 
-from .. import settings
 from ..errors import InputError
+from ..storage import settings
 from .local import DEFAULT_ID, LocalModel
 from .presets import PREFERRED, PROVIDERS
 from .remote import ModelOptions, RemoteModel

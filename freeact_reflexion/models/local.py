@@ -20,10 +20,10 @@ from typing import Any, Unpack
 
 import platformdirs
 
-from .. import settings
+from ..common.text import as_on_screen, one_line
 from ..errors import ContextOverflowError, InputError, ModelError
 from ..events import Event, Notice, Progress, TextChunk, ThinkingChunk, Usage
-from ..text import as_on_screen, one_line
+from ..storage import settings
 from .base import Completion, ModelInfo, Price, Request
 from .remote import ModelOptions, check_options
 
@@ -50,8 +50,8 @@ class LocalModel:
                 "The embedded model needs the `local` extra: run `pip install '.[local]'` in the project's "
                 "folder. Or set ANTHROPIC_API_KEY, GEMINI_API_KEY or OPENAI_API_KEY."
             )
-        window = options.get("context_window")
-        self.info = ModelInfo(f"local/{model_id}", context_window=window, price=Price(0, 0), small=True)
+        window, small = options.get("context_window"), options.get("small") is not False
+        self.info = ModelInfo(f"local/{model_id}", context_window=window, price=Price(0, 0), small=small)
         self.settings = {key: options.get(key) for key in ("temperature", "max_tokens")}
         self._model_id = model_id
         self._options = options

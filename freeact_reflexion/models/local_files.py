@@ -11,8 +11,8 @@ import huggingface_hub as hub
 from huggingface_hub.errors import HfHubHTTPError, HFValidationError
 from tqdm import tqdm
 
+from ..common.text import one_line
 from ..errors import InputError, ModelError
-from ..text import one_line
 
 _WANTED = ["*.json", "*.safetensors", "*.jinja", "tokenizer.model"]
 _UNWANTED = ["*/*", "consolidated*"]

@@ -16,8 +16,8 @@ from typing import Any
 
 import psutil
 
+from ..common.text import one_line
 from ..errors import ContextOverflowError, InputError
-from ..text import one_line
 from .local_files import ModelFiles
 from .parsing import ReplyParser
 

@@ -7,8 +7,8 @@ could change its meaning. So the result does not depend on how the reply was chu
 import re
 from dataclasses import dataclass
 
+from ..common.syntax import parse
 from ..events import TextChunk, ThinkingChunk
-from ..syntax import parse
 
 PYTHON_TAGS = ("python", "py", "python3", "py3", "ipython", "ipython3", "tool_code")
 SHOW_ONLY = "no-run"

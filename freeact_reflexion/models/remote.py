@@ -8,9 +8,9 @@ from dataclasses import dataclass, field, replace
 from typing import ClassVar, TypedDict, Unpack
 from urllib.parse import urlsplit
 
-from .. import settings
 from ..errors import InputError, ModelError
 from ..events import Event, Notice
+from ..storage import settings
 from . import prices
 from .base import ActionFormat, Completion, ModelInfo, Price, Request
 from .presets import PROVIDERS, Provider
@@ -25,6 +25,7 @@ class ModelOptions(TypedDict, total=False):
     vision: bool | None
     context_window: int | None
     price: Price | None
+    small: bool | None
 
 
 @dataclass(frozen=True)
@@ -95,6 +96,7 @@ class RemoteModel:
             provider.vision if vision is None else vision,
             options.get("context_window"),
             options.get("price") or provider.price,
+            bool(options.get("small")),
         )
 
     @property

@@ -4,16 +4,16 @@ import re
 from dataclasses import dataclass
 
 from ..agent import CodeActAgent
+from ..common.notes import note
+from ..common.text import fenced, paragraphs
 from ..errors import InputError
 from ..events import AttemptStarted, Event, Reflected, Verdict
 from ..models.base import Model
 from ..models.prose import ProseModel
-from ..notes import note
 from ..prompts import prompt
 from ..reflection.memory import Memory
 from ..retry.attempt import Attempt
 from ..retry.strategies import ResetStrategy
-from ..text import fenced, paragraphs
 from .functions import Function
 from .internal import InternalTestingEnv
 

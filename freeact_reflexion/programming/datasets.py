@@ -5,10 +5,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..downloads import local_copy
 from ..errors import InputError
-from ..rows import read_rows
-from ..workspace import StrPath
+from ..storage.downloads import local_copy
+from ..storage.rows import read_rows
+from ..storage.workspace import StrPath
 from .functions import Function
 from .languages import Language, language_named
 

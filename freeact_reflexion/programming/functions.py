@@ -5,11 +5,11 @@ import re
 import textwrap
 from dataclasses import dataclass
 
+from ..common.syntax import parse
+from ..common.text import code_blocks
 from ..errors import InputError
-from ..syntax import parse
 from .languages import Language
 
-_BLOCK = re.compile(r"(`{3,}|~{3,})[\w +-]*\r?\n(.*?)(?:\1[ \t\r]*$|\Z)", re.DOTALL | re.MULTILINE)
 _FUTURE = re.compile(r"^from __future__ import .*\n", re.MULTILINE)
 _ARROW = r"(?:==>|=>|==|->|➞|(?:should )?returns?)"
 
@@ -66,7 +66,7 @@ class Function:
         return [self.language.equal.format(call=a or c, expected=(b or d).strip()) for a, b, c, d in found]
 
     def program_in(self, reply: str) -> str:
-        blocks = [match[2] for match in _BLOCK.finditer(reply)] or [reply]
+        blocks = [code for _, code in code_blocks(reply)] or [reply]
         defined = {block: [header[1] for header in self._headers(block)] for block in blocks}
         if (code := next((block for block in reversed(blocks) if self.name in defined[block]), None)) is None:
             body = textwrap.indent(textwrap.dedent(blocks[0]), "    ").rstrip()

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Sequence
 
+from ..common.text import fenced
 from ..errors import InputError
 from ..events import Event
 from ..models.base import Model
 from ..models.calling import Budget, Caller
 from ..prompts import prompt
-from ..text import fenced
 from .functions import Function
 from .languages import Language, language_named
 from .testing import Results, TestingEnv

@@ -7,14 +7,14 @@ import tempfile
 from collections.abc import Sequence
 from typing import Any, Self
 
+from ..common.masking import without_surrogates
+from ..common.text import as_on_screen, shorten
 from ..environment import execution_environment
 from ..errors import InputError, SandboxError
 from ..events import Emit
-from ..masking import without_surrogates
 from ..sandbox.backends import SandboxKind
 from ..sandbox.executor import Executor
 from ..sandbox.spec import SandboxLimits
-from ..text import as_on_screen, shorten
 from .languages import Language, language_named
 
 MAX_MESSAGE = 1_200

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from ..errors import InputError
-from ..workspace import new_id
+from ..storage.workspace import new_id
 
 T = TypeVar("T")
 

@@ -6,8 +6,8 @@ BM25 cannot judge: with few lessons its scores are near zero, and with many, som
 import json
 import sqlite3
 
+from ..common.words import relevance, terms
 from ..events import Lesson
-from ..words import relevance, terms
 
 MIN_RELEVANCE = 0.2
 QUERY_TERMS = 24

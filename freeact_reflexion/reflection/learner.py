@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
+from ..common.notes import note
+from ..common.text import one_line, paragraphs, shorten
 from ..errors import InputError
 from ..events import (
     ActionFinished,
@@ -21,14 +23,12 @@ from ..events import (
     Step,
     Verdict,
 )
-from ..notes import note
 from ..prompts import prompt
-from ..text import one_line, paragraphs, shorten
-from .errors import signature
 from .memory import MAX_TEXT, Episode, Memory
-from .notes import findings_text, for_task, is_safe_to_copy, lesson_notes, within_budget
 from .progress import fix_for, new_lines
 from .reflector import MAX_CRITIQUE, Reflector
+from .showing import findings_text, for_task, is_safe_to_copy, lesson_notes, within_budget
+from .signatures import signature
 
 T = TypeVar("T")
 

@@ -10,15 +10,15 @@ from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
+from ..common.masking import without_surrogates
+from ..common.text import shorten
+from ..common.words import relevance, terms
 from ..errors import InputError
 from ..events import Failure, Lesson
-from ..masking import without_surrogates
-from ..text import shorten
-from ..words import relevance, terms
-from ..workspace import StrPath
+from ..storage.workspace import StrPath
 from . import index
 from .database import Database
-from .errors import kind, signature
+from .signatures import kind, signature
 
 MAX_TEXT = 1_000
 MAX_TASK = 2_000
@@ -149,6 +149,12 @@ def _checked(record: Record) -> Record:
     text = without_surrogates(lesson.text).strip()
     if not 0 < len(text) <= MAX_TEXT:
         raise InputError(f"A lesson needs from 1 to {MAX_TEXT:,} characters, not {len(text):,}.")
+    if max(map(len, (lesson.error, lesson.fix, record.signature))) > MAX_TASK:
+        raise InputError(f"A lesson's error and fix may have {MAX_TASK:,} characters each.")
+    if not all(
+        0 <= count < 2**31 for count in (lesson.helped, lesson.not_helped, *(e.attempt for e in record.episodes))
+    ):
+        raise InputError("A lesson's counts cannot be negative, or over two billion.")
     episodes = tuple(replace(e, task=shorten(without_surrogates(e.task), MAX_TASK)) for e in record.episodes)
     return Record(replace(lesson, text=text), record.signature, episodes)
 

@@ -9,9 +9,9 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from ..common.syntax import parse
+from ..common.text import shorten
 from ..events import Step
-from ..syntax import parse
-from ..text import shorten
 
 MIN_LIKENESS = 0.6
 MAX_FIX = 500

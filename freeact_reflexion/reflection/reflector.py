@@ -3,14 +3,14 @@
 import re
 from collections.abc import Sequence
 
+from ..common.text import fenced, paragraphs, shorten
 from ..errors import ModelError
 from ..events import Notice, Step
 from ..models import prices
 from ..models.base import Message, Request
 from ..models.calling import BudgetExceededError, Caller
 from ..prompts import prompt
-from ..text import fenced, paragraphs, shorten
-from .notes import findings_text
+from .showing import findings_text
 
 MAX_QUESTION = 12_000
 MAX_CRITIQUE = 600

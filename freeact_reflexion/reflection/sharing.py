@@ -4,12 +4,11 @@ import json
 from dataclasses import asdict
 from pathlib import Path
 
-from ..errors import InputError
-from ..text import decoded
+from ..errors import InputError, refuse_newer
+from ..storage.rows import read_text
 from .memory import Memory, Record
 
 FORMAT = 1
-MAX_BYTES = 200 * 2**20
 
 
 def export_lessons(memory: Memory) -> str:
@@ -25,19 +24,13 @@ def import_lessons(memory: Memory, path: Path) -> int:
     from pydantic import TypeAdapter, ValidationError
 
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise OSError(0, f"it is over {MAX_BYTES >> 20} MB")
-        stored = json.loads(decoded(path.read_bytes()))
-        is_newer = stored["format"] > FORMAT
+        stored = json.loads(read_text(path))
+        refuse_newer(path, stored["format"], FORMAT)
         rows = [{"lesson": {"id": 0, "status": "taught", **row}, **row} for row in stored["lessons"]]
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     except json.JSONDecodeError as error:
         raise InputError(f"{path} is not JSON: {error.msg} at line {error.lineno}.") from None
     except (LookupError, TypeError, RecursionError):
         raise InputError(f'{path} needs "format" and "lessons", as `lessons export` writes them.') from None
-    if is_newer:
-        raise InputError(f"{path} was written by a newer version of freeact-reflexion. Upgrade to import it.")
     try:
         records = TypeAdapter(list[Record]).validate_python(rows)
     except ValidationError as error:

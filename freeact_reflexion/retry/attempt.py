@@ -6,11 +6,12 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..checkpoints.files import for_people
+from ..common.cancelling import uninterrupted
 from ..events import ExecutionResult, Step, Verdict
 from ..models.base import Model
 from ..sandbox.executor import Executor
+from ..steps.briefing import Briefer
 from ..steps.loop import StepLoop
-from ..tasks import uninterrupted
 from .timeline import Checkpoint, Timeline
 
 Verifier = Callable[["Attempt"], Verdict | bool | Awaitable[Verdict | bool]]
@@ -21,11 +22,11 @@ class Stage:
     """The parts of a turn that its attempts share. `start` is its checkpoint."""
 
     steps: StepLoop
+    briefer: Briefer
     timeline: Timeline
     start: Checkpoint
     verifiers: Sequence[Verifier]
     verify: Callable[["Attempt"], Awaitable[Verdict]]
-    switch_model: Callable[[Model], None]
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class Attempt:
 
     @property
     def executor(self) -> Executor:
-        return self._stage.steps.actions.executor
+        return self._stage.briefer.executor
 
     @property
     def verifiers(self) -> Sequence[Verifier]:
@@ -60,7 +61,7 @@ class Attempt:
     @property
     def critiques(self) -> tuple[str, ...]:
         """This turn's critiques so far, oldest first."""
-        return tuple(self._stage.steps.actions.learner.critiques)
+        return tuple(self._stage.briefer.learner.critiques)
 
     async def check(self) -> Verdict:
         """The combined verdict of the turn's verifiers: `unverified` if it has none."""
@@ -87,5 +88,4 @@ class Attempt:
     def use_model(self, model: Model) -> None:
         """Have another model act in the attempts that follow."""
         stage = self._stage
-        stage.switch_model(model)
         stage.steps = replace(stage.steps, actor=replace(stage.steps.actor, model=model))

@@ -1,13 +1,12 @@
 """The attempt loop."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 
+from ..common.cancelling import uninterrupted
 from ..errors import InputError
 from ..events import AttemptFinished, AttemptStarted, Notice, TurnStatus, Verdict
 from ..models.calling import BudgetExceededError
-from ..tasks import uninterrupted
 from .attempt import Attempt, Stage
 from .protecting import Protection
 from .strategies import ResetStrategy
@@ -27,20 +26,18 @@ class Result:
     reason: str = ""
     saved: Checkpoint | None = None
 
-    @property
-    def rank(self) -> tuple[int, bool, float]:
-        return _RANK[self.verdict.outcome], bool(self.attempt.answer), self.verdict.score or 0.0
+
+def rank(verdict: Verdict, answer: str) -> tuple[int, bool, float]:
+    """The attempt that ranks highest is the one that is kept."""
+    return _RANK[verdict.outcome], bool(answer), verdict.score or 0.0
 
 
 @dataclass(frozen=True)
 class AttemptLoop:
-    """`brief` sets the task in the conversation, with the strategy's message."""
-
     stage: Stage
     strategy: ResetStrategy
     limit: int
     protection: Protection
-    brief: Callable[[str], Awaitable[None]]
 
     async def run(self, task: str) -> Result:
         """Return the best attempt, which is the one left in place."""
@@ -49,7 +46,7 @@ class AttemptLoop:
         message = ""
         try:
             for number in range(1, self.limit + 1):
-                await self.brief(message)
+                await self.stage.briefer.set_task(self.stage.steps.actor.model.info, message)
                 last = await self._attempt(replace(first, number=number))
                 failed = last.verdict.outcome == "failed"
                 if failed and self.strategy.reflects:
@@ -89,7 +86,7 @@ class AttemptLoop:
         ending = await self.stage.steps.run(attempt.number)
         attempt = replace(attempt, answer=ending.answer, value=ending.value, steps=ending.steps)
         verdict = await self._verify(attempt) if ending.kind == "answered" else Verdict("failed", ending.reason)
-        emit(AttemptFinished(attempt.number, verdict))
+        emit(AttemptFinished(attempt.number, verdict, attempt.answer))
         status: TurnStatus = "limit" if ending.kind == "out_of_steps" and self.limit == 1 else verdict.outcome
         reason = verdict.evidence if verdict.outcome == "failed" else ""
         return Result(replace(attempt, verdict=verdict), verdict, status, reason)
@@ -106,14 +103,14 @@ class AttemptLoop:
 
     async def _critique(self, result: Result) -> Result:
         """A wrong answer with no error has left no findings, and its cause is often in the data."""
-        attempt, learner = result.attempt, self.stage.steps.actions.learner
+        attempt, learner = result.attempt, self.stage.briefer.learner
         findings = await attempt.executor.about_files(attempt.task, read=True) if attempt.steps else ()
         await learner.critique_attempt(attempt.number, attempt.steps, attempt.answer, result.verdict.evidence, findings)
         return replace(result, attempt=replace(attempt, findings=findings))
 
     async def _better(self, best: Result | None, last: Result) -> Result:
         """Of two equals the later wins, since it is already in place."""
-        if best and best.rank > last.rank:
+        if best and rank(best.verdict, best.attempt.answer) > rank(last.verdict, last.attempt.answer):
             return best
         if best and best.saved:
             await self.stage.timeline.release(best.saved)

@@ -6,10 +6,10 @@ from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
 from ..checkpoints.files import FileHistory, for_people
+from ..common.text import some_of
 from ..errors import InputError
 from ..events import Verdict
-from ..text import some_of
-from ..workspace import StrPath
+from ..storage.workspace import StrPath
 
 
 class Protection:

@@ -4,13 +4,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
+from ..common.notes import note
+from ..common.plugins import load_plugin
+from ..common.text import paragraphs, shorten, some_of
 from ..errors import InputError
 from ..events import Verdict
 from ..models.base import Model
-from ..notes import note
-from ..plugins import load_plugin
-from ..reflection.notes import files_note
-from ..text import paragraphs, shorten, some_of
+from ..reflection.showing import files_note
 from .attempt import Attempt
 from .failures import new_failures
 from .verifiers import Check, Judge, combined, verify_all
@@ -22,12 +22,15 @@ class ResetStrategy:
     """How attempts are judged and begun again. As it stands this is `reflexion`; override any part.
 
     With `reflects` a failed attempt is critiqued. With `exhaustive` every attempt is run, even after
-    one has passed. One object may serve several turns at once, so keep what belongs to a turn in
-    the value that `initialize_state` returns.
+    one has passed. `models` lists those that it may switch to, for a cost limit's sake.
+
+    One object may serve several turns at once, so keep what belongs to a turn in the value that
+    `initialize_state` returns.
     """
 
     reflects = True
     exhaustive = False
+    models: Sequence[Model] = ()
 
     async def initialize_state(self, attempt: Attempt) -> Any:
         """Note what to go back to, beyond files, variables and conversation. It becomes `attempt.state`."""

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ..checkpoints.files import FileHistory, FileReport, for_people
-from ..claims import Claim
+from ..common.cancelling import uninterrupted
 from ..errors import FreeactError
 from ..events import Restored
 from ..sandbox.executor import Executor
 from ..sandbox.kernels import KernelCheckpoint
 from ..steps.conversation import Conversation, History
-from ..tasks import uninterrupted
+from ..storage.claims import Claim
 
 LISTED_PROBLEMS = 10
 

@@ -8,12 +8,12 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from statistics import fmean
 
+from ..common.text import one_line, paragraphs, shorten
 from ..errors import FreeactError, InputError
 from ..events import ExecutionResult, Verdict
 from ..models.calling import BudgetExceededError
 from ..prompts import prompt
 from ..reflection.reflector import describe_step
-from ..text import one_line, paragraphs, shorten
 from .attempt import Attempt, Verifier
 from .failures import failure_marks
 

@@ -4,8 +4,8 @@ import secrets
 from collections.abc import Callable
 from pathlib import Path
 
-from ..masking import Masker
-from ..text import as_on_screen, shorten
+from ..common.masking import Masker
+from ..common.text import as_on_screen, shorten
 from .link import Json
 
 SHOWN_CHARACTERS = 8_000

@@ -10,9 +10,9 @@ from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 from typing import cast
 
+from ..common.masking import Masker
+from ..common.text import one_line
 from ..errors import SandboxError
-from ..masking import Masker
-from ..text import one_line
 from .link import Json, Link, LinkClosedError
 from .spec import SandboxSpec
 from .stock import KernelClient

@@ -14,8 +14,8 @@ import aiohttp
 import psutil
 from aiodocker.containers import DockerContainer
 
+from ..common.text import one_line
 from ..errors import SandboxError
-from ..text import one_line
 from .link import BOOTSTRAP, Json, Link
 from .private import host_programs
 from .spec import SandboxSpec

@@ -9,12 +9,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..claims import Claim
+from ..common.masking import Masker, without_surrogates
+from ..common.text import fenced
 from ..errors import InputError, SandboxError
 from ..events import ActionStatus, ExecutionResult, Failure
-from ..masking import Masker, without_surrogates
-from ..text import fenced
-from ..workspace import Workspace, new_id
+from ..storage.claims import Claim
+from ..storage.workspace import Workspace, new_id
 from .capture import Capture
 from .client import SandboxClient
 from .kernels import KernelCheckpoint, Kernels

@@ -13,9 +13,9 @@ from typing import IO
 
 import aiodocker
 
+from ..common.text import as_on_screen, one_line
 from ..errors import InputError, SandboxError
 from ..events import Emit, Notice, Progress
-from ..text import as_on_screen, one_line
 from .docker import ENGINE_ERRORS, describe
 from .link import Json
 

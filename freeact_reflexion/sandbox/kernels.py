@@ -3,8 +3,8 @@
 import secrets
 from dataclasses import dataclass, field
 
+from ..common.masking import Masker
 from ..errors import SandboxError
-from ..masking import Masker
 from .client import SandboxClient
 from .link import Json, LinkClosedError
 from .spec import Backend, SandboxSpec

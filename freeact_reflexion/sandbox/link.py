@@ -7,8 +7,8 @@ from functools import cache
 from importlib import resources
 from typing import Any
 
+from ..common.text import one_line
 from ..errors import SandboxError
-from ..text import one_line
 
 Json = dict[str, Any]
 

@@ -7,9 +7,9 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from .. import settings, trust
 from ..errors import InputError
-from ..workspace import Workspace
+from ..storage import settings, trust
+from ..storage.workspace import Workspace
 from .spec import Mount
 
 MAX_SEARCHED_ENTRIES = 100_000

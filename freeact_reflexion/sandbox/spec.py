@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
-from .. import trust
 from ..errors import InputError
+from ..storage import trust
 from .link import Link
 from .tools import HostTool
 

@@ -5,7 +5,7 @@ import contextlib
 from collections.abc import Coroutine
 from typing import Any
 
-from ..tasks import uninterrupted
+from ..common.cancelling import uninterrupted
 from .client import SandboxClient
 from .link import Json
 

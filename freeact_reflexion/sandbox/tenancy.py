@@ -5,8 +5,8 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any
 
-from ..claims import Claim
 from ..errors import InputError
+from ..storage.claims import Claim
 
 
 class Tenancy:

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
-from ..approval import Approver, Proposal, decide
+from ..common.approval import Approver, Proposal, decide
 from ..errors import InputError
 
 MAX_RESULT_BYTES = 15 * 2**20

@@ -3,11 +3,11 @@
 import re
 from pathlib import Path
 
-from .. import trust
 from ..errors import InputError
 from ..skills.library import Library
 from ..skills.skill import script_of
-from ..workspace import write_whole
+from ..storage import trust
+from ..storage.workspace import write_whole
 from .log import SessionLog
 from .pages import as_html, as_markdown
 from .programs import as_notebook, as_script

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from .. import jsonlines
 from ..errors import InputError
 from ..events import TurnStarted
-from ..workspace import Workspace
+from ..storage import jsonlines
+from ..storage.workspace import Workspace
 from .records import FORMAT, Header, Record, decode, encode
 
 
@@ -39,6 +39,7 @@ class SessionLog:
         assert re.fullmatch(r"[^/\\]+", id)
         self.id = id
         self.path: Path = workspace.sessions / f"{id}.jsonl"
+        self._workspace = workspace
         self._mask = mask
 
     @contextlib.contextmanager
@@ -78,10 +79,13 @@ class SessionLog:
         assert isinstance(header, Header)
         return header
 
+    def workdir(self) -> Path:
+        return self._workspace.root / self.header().workdir
+
     def summary(self) -> jsonlines.Json:
         header, tasks = self.header(), []
         for data in jsonlines.read(self.path, FORMAT):
             if data.get("type") == TurnStarted.__name__:
                 tasks.append(str(data.get("task")))
-        facts = {"time": header.time, "model": header.model, "workdir": header.workdir}
-        return {"id": self.id, **facts, "turns": len(tasks), "task": tasks[0] if tasks else ""}
+        facts = {"time": header.time, "model": header.model, "workdir": str(self.workdir())}
+        return {"id": self.id, **facts, "turn_count": len(tasks), "task": tasks[0] if tasks else ""}

@@ -2,7 +2,7 @@
 
 from html import escape
 
-from ..text import fenced, paragraphs, visible
+from ..common.text import fenced, paragraphs, visible
 from .transcript import Part, Transcript
 
 _STYLE = """

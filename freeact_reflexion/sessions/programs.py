@@ -7,13 +7,12 @@ import textwrap
 from collections.abc import Sequence
 from typing import Any
 
+from ..common.text import fenced, one_line, visible
 from ..events import Step
 from ..skills.statements import Statement, needed_for, of_code, of_steps
-from ..text import fenced, one_line, visible
 from .transcript import Transcript
 
 _MOVES = re.compile(r"\bchdir\(|%cd\b")
-_GUEST = 'sys.modules["freeact_guest"] = __import__("importlib").import_module("freeact_reflexion.sandbox.guest")'
 _IPYTHON = '''
 def ipython(code):
     """Run an action that is not plain Python."""
@@ -72,7 +71,6 @@ def _prelude(transcript: Transcript, paths: Sequence[str]) -> str:
     lines = [
         _MOVES.search(transcript.code) and "START = os.getcwd()",
         paths and f"sys.path += {list(paths)!r}  # The skills that were used.",
-        any("load-table" in path for path in paths) and _GUEST,
         re.search("search_skills|skill_source", transcript.code)
         and 'search_skills = skill_source = lambda *_, **__: ""',
     ]

@@ -10,8 +10,8 @@ from pathlib import PurePath
 from typing import Any
 
 from .. import events
-from ..jsonlines import Json
 from ..models.base import Message
+from ..storage.jsonlines import Json
 
 FORMAT = 1
 

@@ -4,19 +4,18 @@ import asyncio
 import contextlib
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from pathlib import Path
 
-from .. import trust
 from ..checkpoints.files import FileHistory
-from ..claims import Claim
+from ..common.cancelling import uninterrupted
 from ..errors import InputError
 from ..events import Restored
 from ..reflection.learner import Learning
 from ..retry.timeline import Timeline
 from ..sandbox.executor import Executor
 from ..steps.conversation import Conversation
-from ..tasks import uninterrupted
-from ..workspace import Workspace
+from ..storage import trust
+from ..storage.claims import Claim
+from ..storage.workspace import Workspace
 from .log import SessionLog
 from .records import Checkpointed, Header, Record, Undoing
 from .state import PastTurn, SessionState, difference
@@ -45,7 +44,7 @@ class Session:
         with contextlib.ExitStack() as exits:
             exits.enter_context(log.locked())
             resumed = log.path.exists()
-            if resumed and (recorded := log.header().workdir) != str(workdir):
+            if resumed and (recorded := log.workdir()) != workdir:
                 raise InputError(f"The session {id} worked in {recorded}. Resume it with that as the working folder.")
             files = FileHistory(executor.workspace, workdir, id, executor.spec.private)
             session = cls(log, files, executor.tenancy.claim, executor)
@@ -57,7 +56,8 @@ class Session:
                 "[The session was resumed. Files are kept, but all variables and imports are gone.]"
             )
         else:
-            session.record(Header(str(workdir), model, datetime.now(UTC).isoformat(timespec="seconds")))
+            now = datetime.now(UTC).isoformat(timespec="seconds")
+            session.record(Header(executor.workspace.name_of(workdir), model, now))
         return session
 
     @classmethod
@@ -65,7 +65,7 @@ class Session:
     def without_sandbox(cls, workspace: Workspace, id: str) -> Iterator["Session"]:
         log = SessionLog(workspace, id)
         with log.locked():
-            workdir = trust.resolve(Path(log.header().workdir))
+            workdir = trust.resolve(log.workdir())
             if not workdir.is_dir():
                 raise InputError(f"The session's working folder {workdir} is gone.")
             with contextlib.closing(Claim(workdir)) as claim:

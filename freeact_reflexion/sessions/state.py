@@ -1,9 +1,21 @@
 """What a session amounts to so far. It is a fold over the records, whether they are new or read back."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from ..events import ActionFinished, Event, ModelCalled, Response, Restored, Step, TurnFinished, TurnStarted, Usage
+from ..events import (
+    ActionFinished,
+    Event,
+    ModelCalled,
+    Response,
+    Restored,
+    SkillSaved,
+    Step,
+    TurnFinished,
+    TurnJudged,
+    TurnStarted,
+    Usage,
+)
 from ..reflection.learner import Learning
 from ..retry.timeline import Checkpoint
 from ..steps.conversation import History
@@ -71,6 +83,10 @@ class SessionState:
                 turn.steps = [step for step in self._all_steps if step.attempt == number]
             case TurnFinished(response):
                 turn.response = response
+            case TurnJudged(verdict) if turn.response:
+                turn.response = replace(turn.response, status=verdict.outcome, verdict=verdict)
+            case SkillSaved(name) if turn.response:
+                turn.response = replace(turn.response, skills_saved=(*turn.response.skills_saved, name))
             case Undoing(files):
                 turn.end = Checkpoint(self.history, files)
             case Restored(kind="undo") if turn.end:

@@ -5,7 +5,7 @@ import contextlib
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..events import ActionFinished, Event, Reflected, Replied, Restored, Step, TurnFinished
+from ..events import ActionFinished, Event, Reflected, Replied, Restored, Step, TurnFinished, TurnJudged
 from .log import SessionLog
 from .state import SessionState
 
@@ -58,7 +58,7 @@ def read_transcript(log: SessionLog, outputs: Path) -> Transcript:
 
 def _part(event: Event, standing: list[Step]) -> Part | None:
     match event:
-        case Replied(text) if text:
+        case Replied(text, withdrawn=False) if text:
             return Part(text)
         case ActionFinished(step):
             return Part(step=step, stands=any(step is other for other in standing))
@@ -68,4 +68,6 @@ def _part(event: Event, standing: list[Step]) -> Part | None:
             return Part("The attempt was undone.", is_remark=True)
         case TurnFinished(response):
             return Part(f"Outcome: {response.status}. {response.reason}".strip(), is_remark=True)
+        case TurnJudged(verdict):
+            return Part(f"The user's verdict: {verdict.outcome}. {verdict.evidence}".strip(), is_remark=True)
     return None

@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from ..syntax import parse
+from ..common.syntax import parse
 from .skill import MAX_EXAMPLE
 
 MAX_SOURCE = 20_000

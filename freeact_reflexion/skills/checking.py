@@ -4,8 +4,8 @@ import ast
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..common.syntax import parse_module
 from ..errors import InputError
-from ..syntax import parse_module
 from .skill import Skill, read_source
 from .trials import SECONDS, Trial, read_replays, why_failed
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..words import terms
-from ..workspace import write_whole
+from ..common.words import terms
+from ..storage.workspace import write_whole
 from .skill import BrokenSkillError, Skill, module_name, read_skill
 
 # The cache is only a copy. Raise this with any change to `Skill` or to how terms are made.

@@ -5,13 +5,13 @@ import threading
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from .. import trust
+from ..common.text import decoded, one_line, shorten
+from ..common.words import relevance, terms
 from ..errors import InputError
 from ..sandbox.spec import SandboxSpec
 from ..sandbox.tools import HostTool
-from ..text import decoded, one_line, shorten
-from ..words import relevance, terms
-from ..workspace import StrPath, Workspace
+from ..storage import trust
+from ..storage.workspace import StrPath, Workspace
 from .index import Index, Views, views_of
 from .record import TrackRecord, with_record
 from .skill import Skill, module_name, read_file, read_source, script_of

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from .. import settings, trust
 from ..errors import InputError
+from ..storage import settings, trust
 
 
 @dataclass(frozen=True)

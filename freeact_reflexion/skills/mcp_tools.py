@@ -15,9 +15,9 @@ from mcp.client.sse import sse_client
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
+from ..common.text import one_line
 from ..errors import InputError
 from ..sandbox.tools import HostTool
-from ..text import one_line
 from .mcp_config import Server
 
 START_SECONDS = 60

@@ -8,10 +8,10 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ..common.notes import MAX_NOTE, note
+from ..common.text import fenced, paragraphs
 from ..events import Emit, Notice
 from ..models.base import Message, ModelInfo
-from ..notes import MAX_NOTE, note
-from ..text import fenced, paragraphs
 from .library import Library
 from .skill import Skill
 

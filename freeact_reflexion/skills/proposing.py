@@ -6,12 +6,12 @@ from collections.abc import AsyncIterator, Collection, Sequence
 from dataclasses import dataclass, replace
 
 from ..checkpoints.files import FileHistory
+from ..common.text import fenced, numbers_in, shorten
 from ..errors import ModelError
 from ..events import Step
 from ..models.calling import BudgetExceededError, Caller
 from ..models.parsing import ReplyParser
 from ..prompts import prompt
-from ..text import fenced, numbers_in, shorten
 from .candidate import Candidate
 from .lifting import lift
 from .statements import Statement, joined, needed_for, of_code, of_steps

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from ..errors import InputError
-from ..workspace import write_whole
+from ..errors import InputError, refuse_newer
+from ..storage.workspace import write_whole
 from .skill import Skill
 
 FORMAT = 1
@@ -32,8 +32,7 @@ class TrackRecord:
     def read(self) -> dict[str, Fared]:
         try:
             stored = json.loads(self._path.read_bytes())
-            if stored["format"] > FORMAT:
-                raise InputError(f"{self._path} was written by a newer version of freeact-reflexion.")
+            refuse_newer(self._path, stored["format"], FORMAT)
             return {name: Fared(**facts) for name, facts in stored["skills"].items()}
         except FileNotFoundError:
             return {}

@@ -9,12 +9,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..common.syntax import parse_module
+from ..common.text import one_line
 from ..errors import InputError, SandboxError
 from ..events import Emit, Notice, Outcome, SkillSaved
 from ..models.calling import Caller
 from ..sandbox.executor import Executor
-from ..syntax import parse_module
-from ..text import one_line
 from . import store
 from .candidate import Candidate, holds_secret, valid_name
 from .checking import run_tests

@@ -9,16 +9,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from ..common.syntax import parse_module
+from ..common.text import code_blocks, decoded, one_line
 from ..errors import InputError
-from ..syntax import parse_module
-from ..text import decoded, one_line
 
 FORMAT = 1
 MAX_FILE_BYTES = 2**20
 MAX_EXAMPLE = 1_500
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?\n)---[ \t]*(?:\n|\Z)(.*)", re.DOTALL)
-_BLOCK = r"^(`{{3,}}){tag}[ \t]*\n(.*?)\n\1[ \t]*$"
 
 
 @dataclass(frozen=True)
@@ -49,12 +48,16 @@ class Skill:
 
     @property
     def version(self) -> int:
-        stated = self.metadata.get("version", "")
-        return int(stated) if stated.isascii() and stated.isdigit() and len(stated) < 9 else 1
+        return version_in(self.metadata)
 
 
 class BrokenSkillError(InputError):
     pass
+
+
+def version_in(metadata: dict[str, str]) -> int:
+    stated = str(metadata.get("version", ""))
+    return int(stated) if stated.isascii() and stated.isdigit() and len(stated) < 9 else 1
 
 
 def module_name(name: str) -> str:
@@ -154,12 +157,11 @@ def _read_page(path: Path) -> dict[str, Any]:
     metadata = {k: v[:1000] for k, v in stated.items() if isinstance(v, str)} if isinstance(stated, dict) else {}
     if metadata.get("freeact-format", str(FORMAT)) != str(FORMAT):
         raise BrokenSkillError("it was written by a newer version of freeact-reflexion")
-    example, output = (
-        re.search(_BLOCK.format(tag=tag), body, re.DOTALL | re.MULTILINE) for tag in ("python", "output")
-    )
+    first = dict(reversed(code_blocks(body)))
+    example, output = (first.get(tag, "").removesuffix("\n") for tag in ("python", "output"))
     facts = {"description": one_line(front["description"], 1024), "metadata": metadata}
-    if example and len(example[2]) <= MAX_EXAMPLE and module_name(path.parent.name) in example[2]:
-        facts.update(example=example[2], output=output[2][:400] if output else "")
+    if len(example) <= MAX_EXAMPLE and module_name(path.parent.name) in example:
+        facts.update(example=example, output=output[:400])
     return facts
 
 

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from ..common.syntax import parse
 from ..events import Step
-from ..syntax import parse
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 
@@ -87,6 +87,7 @@ def needed_for(wanted: Iterable[Statement], statements: Sequence[Statement]) -> 
     """`wanted`, and the statements that made the names they read what they were, in order."""
     chosen = set(wanted)
     late: set[str] = set()  # A function looks its globals up when it is called, not where it stands.
+    defined = {s.node.name for s in chosen if isinstance(s.node, Function | ast.ClassDef)}
     while True:
         names: set[str] = set()
         for statement in reversed(statements):
@@ -96,8 +97,10 @@ def needed_for(wanted: Iterable[Statement], statements: Sequence[Statement]) -> 
                     statement.node, Function | ast.ClassDef
                 )
                 names = (names - statement.binds if surely_binds else names) | statement.reads
-                if not isinstance(statement.node, Function | ast.ClassDef) and not statement.is_import:
-                    names |= late if statement.reads & _defined(chosen, statements) else set()
+                if isinstance(statement.node, Function | ast.ClassDef):
+                    defined.add(statement.node.name)
+                elif statement.reads & defined and not statement.is_import:
+                    names |= late
         reads = {name for s in chosen if isinstance(s.node, Function | ast.ClassDef) for name in s.reads}
         if reads <= late:
             return [statement for statement in statements if statement in chosen]
@@ -111,10 +114,6 @@ def joined(statements: Iterable[Statement]) -> str:
         text += ("\n\n\n" if is_block or spaced else "\n") + statement.text
         spaced = is_block
     return text.lstrip("\n")
-
-
-def _defined(chosen: set[Statement], statements: Sequence[Statement]) -> set[str]:
-    return {s.node.name for s in statements if s in chosen and isinstance(s.node, Function | ast.ClassDef)}
 
 
 def _reads(node: ast.AST) -> set[str]:

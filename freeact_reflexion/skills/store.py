@@ -5,10 +5,10 @@ import shutil
 from pathlib import Path
 from typing import Any
 
+from ..common.text import decoded, fenced
 from ..errors import InputError
 from ..prompts import prompt
-from ..text import decoded, fenced
-from ..workspace import Workspace, new_id, write_whole
+from ..storage.workspace import Workspace, new_id, write_whole
 from .candidate import valid_name
 from .record import library_lock
 from .skill import FORMAT, Skill, folder_name, read_file, read_skill, split_page

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from .. import settings
 from ..errors import InputError
 from ..sandbox.tools import HostTool
+from ..storage import settings
 from .library import Library
 from .offering import describe
 

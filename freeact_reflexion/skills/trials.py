@@ -11,10 +11,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..checkpoints.objects import Objects
+from ..common.syntax import parse
+from ..common.text import one_line
 from ..events import ExecutionResult
 from ..sandbox.executor import Executor
-from ..syntax import parse
-from ..text import one_line
 from .skill import BrokenSkillError, read_file
 
 FORMAT = 1

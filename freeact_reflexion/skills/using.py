@@ -4,9 +4,9 @@ import ast
 import asyncio
 from collections.abc import Collection, Sequence
 
+from ..common.syntax import parse
 from ..errors import InputError
 from ..events import Emit, Notice, SkillUsed, Step, Verdict
-from ..syntax import parse
 from .library import Library
 
 

@@ -10,8 +10,8 @@ import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 
-from ..text import one_line
-from ..words import keywords
+from ..common.text import one_line
+from ..common.words import keywords
 from .candidate import Candidate, valid_name
 from .statements import Statement, of_code
 

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 
-from ..approval import Approver, Decision, Proposal, decide
+from ..common.approval import Approver, Decision, Proposal, decide
+from ..common.text import as_on_screen, fenced, shorten
 from ..events import ActionFinished, ActionStarted, Emit, Notice, OutputChunk, Step
 from ..models.base import ModelInfo
 from ..models.calling import Reply
@@ -13,7 +14,6 @@ from ..models.images import load_images
 from ..reflection.learner import Learner
 from ..sandbox.capture import SHOWN_CHARACTERS
 from ..sandbox.executor import Executor
-from ..text import as_on_screen, fenced, shorten
 from .conversation import Conversation
 
 

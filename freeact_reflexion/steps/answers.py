@@ -1,12 +1,11 @@
 """What counts as an answer: any text, or JSON of a type that the caller named."""
 
 import json
-import re
 from typing import Any
 
+from ..common.text import code_blocks, one_line
 from ..errors import InputError
 from ..prompts import prompt
-from ..text import one_line
 
 
 class AnswerFormat:
@@ -36,7 +35,7 @@ class AnswerFormat:
 
 def _json_part(answer: str) -> str:
     """Models often wrap JSON in a fence or a sentence."""
-    blocks = re.findall(r"^```(?:json)?\s*\n(.*?)\n```", answer, re.DOTALL | re.MULTILINE | re.IGNORECASE)
+    blocks = [code for tag, code in code_blocks(answer) if tag in ("", "json")]
     spans = [
         answer[answer.find(a) : answer.rfind(b) + 1]
         for a, b in sorted([("{", "}"), ("[", "]")], key=lambda p: answer.find(p[0]))

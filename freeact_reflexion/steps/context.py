@@ -6,14 +6,14 @@ old results are cut, then old exchanges become a summary. The task and the lesso
 
 from dataclasses import replace
 
+from ..common.notes import notes_in
+from ..common.text import shorten
 from ..errors import ContextOverflowError, InputError, ModelError
 from ..events import Notice
 from ..models import prices
 from ..models.base import Message, as_text
 from ..models.calling import Caller, Reply
-from ..notes import notes_in
 from ..prompts import prompt
-from ..text import shorten
 from .conversation import Conversation, History
 
 FULL = 0.8

@@ -6,10 +6,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ..common.syntax import parse
 from ..errors import InputError
 from ..events import Step
-from ..reflection.errors import signature
-from ..syntax import parse
+from ..reflection.signatures import signature
 
 FAILING_REPEATS = 3
 IDLE_REPEATS = 4
@@ -25,8 +25,9 @@ class Limits:
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
-            if value is not None and not 0 < value < math.inf:
-                raise InputError(f"{name} must be a positive number, not {value}.")
+            whole = name in ("max_steps", "max_total_tokens")
+            if value is not None and not (isinstance(value, int if whole else int | float) and 0 < value < math.inf):
+                raise InputError(f"{name} must be a positive {'whole ' * whole}number, not {value!r}.")
 
 
 def is_stuck(steps: Sequence[Step]) -> str | None:
@@ -50,7 +51,7 @@ def is_stuck(steps: Sequence[Step]) -> str | None:
 
 def _mark(step: Step) -> tuple[str, str]:
     """An action and its outcome, less comments, layout and addresses."""
-    tree = None if re.search(r"(?m)^\s*[!%]", step.code) else parse(step.code)
+    tree = None if re.search(r"(?m)^[ \t]*[!%]", step.code) else parse(step.code)
     code = ast.dump(tree) if tree else " ".join(step.code.split())
     text = step.result.text
     if failure := step.result.failure:

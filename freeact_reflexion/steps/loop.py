@@ -1,15 +1,15 @@
 """The step loop."""
 
-from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from ..common.text import counted
 from ..errors import ModelError
 from ..events import Emit, Notice, Replied, Step
 from ..models.calling import Caller, Reply
-from ..text import counted
 from .acting import Actions
 from .answers import AnswerFormat
+from .coaching import Coach
 from .context import ask
 from .conversation import Conversation
 from .limits import Limits, is_stuck
@@ -34,9 +34,9 @@ class StepLoop:
     actor: Caller
     helper: Caller
     actions: Actions
+    coach: Coach
     answers: AnswerFormat
     limits: Limits
-    withdraws: Callable[[Reply, Sequence[Step]], Awaitable[bool]]
     emit: Emit
 
     async def run(self, attempt: int) -> Ending:
@@ -45,8 +45,9 @@ class StepLoop:
         proposed = unusable = 0
         while True:
             reply = await ask(self.conversation, self.actor, self.helper)
-            self.emit(Replied(reply.message.text))
-            if await self.withdraws(reply, steps):
+            withdrawn = await self.coach.withdraws(reply, steps)
+            self.emit(Replied(reply.message.text, withdrawn))
+            if withdrawn:
                 continue
             self.conversation.add_reply(reply.message)
             if objection := self._objection(reply):

@@ -132,3 +132,24 @@ def test_doctor_says_how_to_mend_what_is_missing(native, provider, here):
     report = json.loads(result.stdout)
     assert result.returncode == 0 and report["native"]["ok"] and report["workspace"]["ok"]
     assert not report["docker"]["ok"] and "DOCKER_HOST" in report["docker"]["detail"]
+
+
+def test_a_batch_is_done_again_by_another_model(playing, provider, here):
+    (here / "tasks.txt").write_text("Go.")
+    flags = playing("First.", "Second.")
+    runs = [
+        cli("run", "--batch", "tasks.txt", "--json", *flags, *more) for more in ([], [], ["--model-name", "openai/b"])
+    ]
+    assert [json.loads(run.stdout)[0]["answer"] for run in runs] == ["First.", "First.", "Second."]
+
+
+def test_a_served_model_can_be_coached_as_a_small_one(playing, provider):
+    assert cli("run", "Hi.", "--small", "on", *playing("Hello.")).stdout == "Hello.\n"
+    assert "notes.txt" in json.dumps(provider.actions[0])
+
+
+def test_the_chat_keeps_no_lesson_while_memory_is_off(playing):
+    result = cli("--no-memory", *playing("Hello."), stdin="/remember Be kind.\n")
+    assert (
+        "Memory is switched off" in result.stdout + result.stderr and cli("lessons", "list", "--json").stdout == "[]\n"
+    )

@@ -9,9 +9,10 @@ from hypothesis import strategies as st
 from nbclient import NotebookClient
 from support import PROGRAM, cli, code, wait_until
 
-from freeact_reflexion import CodeActAgent, InputError, ScriptedModel, jsonlines
+from freeact_reflexion import CodeActAgent, InputError, ScriptedModel
 from freeact_reflexion.events import ActionFinished, ExecutionResult, Failure, Step
 from freeact_reflexion.sessions.records import decode, encode
+from freeact_reflexion.storage import jsonlines
 
 
 def test_after_a_kill_the_session_goes_on_and_its_files_can_be_undone(playing, provider, files, here):
@@ -30,7 +31,7 @@ def test_after_a_kill_the_session_goes_on_and_its_files_can_be_undone(playing, p
     )
     assert [cli("sessions", "undo", log.stem).returncode for _ in range(2)] == [0, 0] and not (files / "made").exists()
     cli("sessions", "redo", "last")
-    assert (files / "made").exists() and json.loads(cli("sessions", "list", "--json").stdout)[0]["turns"] == 2
+    assert (files / "made").exists() and json.loads(cli("sessions", "list", "--json").stdout)[0]["turn_count"] == 2
 
 
 def test_run_says_that_a_resumed_session_has_no_variables(playing):

@@ -1,8 +1,9 @@
 import pytest
 
-from freeact_reflexion import InputError, trust
+from freeact_reflexion import InputError
 from freeact_reflexion.cli import config
 from freeact_reflexion.cli.arguments import parse
+from freeact_reflexion.storage import trust
 
 
 def settled(*words):

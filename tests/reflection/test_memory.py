@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from freeact_reflexion import InputError, Memory
 from freeact_reflexion.events import Failure, Lesson
 from freeact_reflexion.reflection.memory import Episode
-from freeact_reflexion.reflection.notes import RECALL_CHARACTERS, for_task, lesson_note, within_budget
 from freeact_reflexion.reflection.sharing import export_lessons, import_lessons
+from freeact_reflexion.reflection.showing import RECALL_CHARACTERS, for_task, lesson_note, within_budget
 
 WRITER = """
 import sys

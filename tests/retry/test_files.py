@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from freeact_reflexion.checkpoints import objects
 from freeact_reflexion.checkpoints.files import FileHistory
 from freeact_reflexion.checkpoints.restoring import Restorer
-from freeact_reflexion.workspace import Workspace
+from freeact_reflexion.storage.workspace import Workspace
 
 PATHS = st.lists(st.sampled_from(["a", "b", "é \n"]), min_size=1, max_size=3).map("/".join)
 KINDS = st.sampled_from(["write", "write", "folder", "folder", "delete", "rename", "link", "mode", "forge"])

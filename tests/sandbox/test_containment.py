@@ -9,8 +9,9 @@ import psutil
 import pytest
 from support import code, stored_text, told, wait_until
 
-from freeact_reflexion import CodeActAgent, InputError, SandboxLimits, ScriptedModel, settings
+from freeact_reflexion import CodeActAgent, InputError, SandboxLimits, ScriptedModel
 from freeact_reflexion.sandbox.docker import OWNER_LABEL
+from freeact_reflexion.storage import settings
 
 OWNER = """
 import asyncio, sys

@@ -27,6 +27,8 @@ def need(why_not):
 
 
 def shared_data(name):
+    if str(SHARED_DATA) == "none":
+        pytest.skip("FREEACT_TESTS_DATA is none")
     need(not (SHARED_DATA / name).exists() and f"{SHARED_DATA / name} is absent")
     return SHARED_DATA / name
 

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Mapping
 from email.utils import parsedate_to_datetime
 from urllib.parse import urlsplit
 
+from ...common.text import one_line
 from ...errors import ContextOverflowError, ModelError, TransientModelError
-from ...text import one_line
 from ..remote import Endpoint, OptionRefusedError
 
 # Providers have no common code for these, only wording.

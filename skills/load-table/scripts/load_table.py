@@ -11,7 +11,11 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from freeact_guest import files, tables
+
+try:
+    from freeact_guest import files, tables
+except ModuleNotFoundError:  # Outside the sandbox, as in an exported script.
+    from freeact_reflexion.sandbox.guest import files, tables
 
 _MISSING = {"", "na", "n/a", "nan", "null", "none", "#n/a", "-", "\u2013", "\u2014"}
 _ID = re.compile(

@@ -1,0 +1,1 @@
+"""Small helpers that do no input or output of their own."""

@@ -1,0 +1,105 @@
+"""Turns text into weighted search terms, for lessons and skills alike.
+
+A store of one or ten entries says nothing about which words are rare, so the weights come from a
+fixed list of words that any task may hold.
+
+Terms are stored. A change to how they are made needs a migration that indexes the memory again, and
+a new version of the skill index.
+"""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from functools import lru_cache
+
+import snowballstemmer
+
+MAX_TERMS = 200
+GENERIC_WEIGHT = 0.3
+# Short words have many meanings, so one alone finds nothing. Names such as VAT are exempt.
+SHORT_WEIGHT = 0.7
+TWIN_SHARE = 2 / 3
+# Work on one kind of file says less about work on another.
+OTHER_FORMAT_SHARE = 0.5
+_FORMATS = {"csv", "tsv", "json", "jsonl", "xlsx", "xml", "yaml", "db", "parquet", "pdf", "log", "txt", "zip"}
+
+_STOP_WORDS = """
+    a about after all also am an and any are as at be been before being both but by can could did do
+    does each either every few for from get give had has have he her here him his how i if in inside
+    instead into is it its just let many me more most much must my need no not now of on once one
+    only or other our out over own per please s same say she should show so some such t tell than
+    that the their them then there these they this those through to under up us use used using very
+    want was we were what when where whether which while who whose why will with within without
+    would you your
+    der die das und ist den dem des ein eine einer im mit von zu für aus auf wie was bitte nicht
+    sind hat haben welche welcher je pro nach viele
+    le la les du de et est un une dans pour sur que qui au aux el los las del en es por para con y
+    и в на с из по для что как не это
+    """  # noqa: RUF001
+_STOP = frozenset(_STOP_WORDS.split())
+_GENERIC_WORDS = """
+    add amount answer average big build calculate call change check code column come compute contain
+    convert count create csv data date day entry error export fail field figure file find first fix
+    folder format function go high hold item json keep key large last line list load long look low
+    make mean month name new number open output pass print produce put py python read record
+    report result return row run save script set small sum table take text three time top total turn
+    two txt type value week work write wrong xlsx year
+    between compare draw estimate generate merge next parse plot second solve sort string word
+    """
+
+_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+_WORD = re.compile(rf"[{_UNSPACED}]+|(?:(?![{_UNSPACED}])[^\W_]|[\u0900-\u0dff])+")
+_CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|(?<=[a-zA-Z]{3})(?=\d)")
+# In "the amount column" a common word is a name, and tells which data is meant.
+_PART_NAME = re.compile(r"\b([^\W_]+)['\"`]? (?:column|field|sheet)\b", re.IGNORECASE)
+_ACCENT = re.compile("[\u0300-\u036f]")
+
+
+def terms(text: str) -> dict[str, float]:
+    """Stems of the words, identifiers split up, and pairs of characters where there are no spaces."""
+    found: dict[str, float] = {}
+    text = unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", text[:20_000])))
+    for word in _WORD.findall(_CAMEL.sub(" ", text)):
+        if re.match(f"[{_UNSPACED}]", word):
+            found.update((word[n : n + 2], 0.5) for n in range(max(1, len(word) - 1)))
+        elif word.casefold() not in _STOP and len(word) > 1:
+            stem = _stem(word.casefold()[:40])
+            weight = SHORT_WEIGHT if len(word.removesuffix("s")) <= 4 and word.islower() else 1.0
+            found[stem] = GENERIC_WEIGHT if stem in _GENERIC or stem.isdigit() else weight
+    names = (_stem(name.casefold()[:40]) for name in _PART_NAME.findall(text))
+    found.update((f"{name}part", 1.0) for name in names if name in _GENERIC)
+    return dict(list(found.items())[:MAX_TERMS])
+
+
+def keywords(text: str, without: Iterable[str] = ()) -> list[str]:
+    """The words that a name for the text could be made of, in order."""
+    for part in without:
+        text = text.replace(part, " ")
+    return list(dict.fromkeys(word for word in re.findall("[a-z]{2,}", text.lower()) if word not in _STOP))
+
+
+def relevance(query: dict[str, float], entry: dict[str, float], least: float = 0.5) -> float:
+    """From 0 to 1: their cosine, if what they share weighs `least`. One telling word weighs 1."""
+    shared = [weight * entry[term] for term, weight in query.items() if term in entry]
+    cosine = sum(shared) / (_length(query) * _length(entry)) if sum(shared) >= least else 0.0
+    # "Total the amount column of may.csv" has no telling word in common with its twin about June.
+    repeated = sum(entry.get(term, 0) >= weight for term, weight in query.items())
+    is_twin = repeated >= 3 and repeated >= TWIN_SHARE * len(query)
+    formats = [_FORMATS & words.keys() for words in (query, entry)]
+    other_data = all(formats) and not formats[0] & formats[1]
+    return max(cosine, repeated / len(query) / 2 if is_twin else 0.0) * (OTHER_FORMAT_SHARE if other_data else 1)
+
+
+def _length(weights: dict[str, float]) -> float:
+    return float(sum(weight * weight for weight in weights.values()) ** 0.5)
+
+
+@lru_cache(maxsize=20_000)
+def _stem(word: str) -> str:
+    if not word.isascii():
+        return word[:6]  # Crude, but it folds most endings of most languages.
+    stem = str(snowballstemmer.stemmer("english").stemWord(word))  # A stemmer is not thread-safe.
+    return stem.removesuffix("en") if len(stem) > 6 else stem  # German and Dutch plurals.
+
+
+_GENERIC = frozenset(map(_stem, _GENERIC_WORDS.split()))

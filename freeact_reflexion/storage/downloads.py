@@ -1,0 +1,56 @@
+"""Fetches a public data set once, and keeps it in the user's cache."""
+
+import hashlib
+import json
+import sys
+import urllib.parse
+import urllib.request
+from http.client import HTTPException
+from pathlib import Path
+
+import platformdirs
+
+from ..errors import InputError
+from . import rows, settings
+from .workspace import StrPath
+
+HUB_ROWS = "https://datasets-server.huggingface.co/rows"
+PAGE = 100
+SECONDS = 20
+
+
+def local_copy(path: StrPath | None, source: str) -> Path:
+    """`source` is a URL, or `hub:OWNER/NAME:CONFIG:SPLIT`. FREEACT_DATA_MIRROR stands in for their servers."""
+    if path is not None:
+        return Path(path)
+    name = "rows.jsonl" if source.startswith("hub:") else source.rpartition("/")[2]
+    folder = (
+        platformdirs.user_cache_path("freeact-reflexion") / "data" / hashlib.sha256(source.encode()).hexdigest()[:12]
+    )
+    if not (folder / name).exists():
+        print(f"Downloading {source}, once.", file=sys.stderr)
+        try:
+            content = _hub_rows(*source.split(":")[1:]) if source.startswith("hub:") else _fetch(source)
+            folder.mkdir(parents=True, exist_ok=True)
+            (folder / "draft").write_bytes(content)
+            (folder / "draft").replace(folder / name)
+        except (OSError, HTTPException, ValueError, LookupError) as error:
+            raise InputError(f"Cannot download {source} ({error}). Give a local copy with path= or --path.") from error
+    return folder / name
+
+
+def _fetch(url: str) -> bytes:
+    if mirror := settings.lookup("FREEACT_DATA_MIRROR"):
+        url = f"{mirror.rstrip('/')}/{url.split('/', 3)[3]}"
+    with urllib.request.urlopen(url, timeout=SECONDS) as reply:
+        return bytes(reply.read(rows.MAX_BYTES + 1))
+
+
+def _hub_rows(dataset: str, config: str, split: str) -> bytes:
+    lines: list[str] = []
+    while True:
+        query = {"dataset": dataset, "config": config, "split": split, "offset": len(lines), "length": PAGE}
+        page = json.loads(_fetch(f"{HUB_ROWS}?{urllib.parse.urlencode(query)}"))
+        lines += [json.dumps(row["row"]) for row in page["rows"]]
+        if not page["rows"] or len(lines) >= page["num_rows_total"]:
+            return "\n".join(lines).encode()

@@ -1,0 +1,82 @@
+"""What must hold of each reader for any bytes at all. `seeds` are sound inputs to mutate."""
+
+import contextlib
+import io
+import tarfile
+from pathlib import Path
+
+from rich.console import Console
+
+from freeact_reflexion import InputError
+from freeact_reflexion.cli.screen import Screen
+from freeact_reflexion.cli.sessions import replay
+from freeact_reflexion.models.parsing import ReplyParser
+from freeact_reflexion.reflection.learner import Learning
+from freeact_reflexion.sessions.log import SessionLog
+from freeact_reflexion.sessions.pages import as_html, as_markdown
+from freeact_reflexion.sessions.programs import as_notebook, as_script
+from freeact_reflexion.sessions.state import SessionState
+from freeact_reflexion.sessions.transcript import read_transcript
+from freeact_reflexion.skills.index import views_of
+from freeact_reflexion.skills.offering import describe
+from freeact_reflexion.skills.record import TrackRecord, with_record
+from freeact_reflexion.skills.skill import read_skill
+from freeact_reflexion.skills.trials import read_replays
+from freeact_reflexion.storage.workspace import Workspace
+
+SKILL_FILES = ("SKILL.md", "scripts/total_amount_column.py", "tests/replays.json", "../.record.json")
+BETWEEN_FILES = b"\n====\n"
+
+
+def reply(data, folder):
+    """The parse is the same however the reply is cut into chunks."""
+    text, results = data[1:].decode(errors="replace"), []
+    for size in (len(text) + 1, 1 + sum(data[:1]) % 9):
+        parser = ReplyParser()
+        for start in range(0, len(text), size):
+            parser.feed(text[start : start + size])
+        results.append(parser.close()[1])
+    assert results[0] == results[1]
+
+
+def session(data, folder):
+    """A log is read, shown and exported, or else refused in words."""
+    log = SessionLog(Workspace(folder), "s")
+    log.path.parent.mkdir(exist_ok=True)
+    log.path.write_bytes(data)
+    with contextlib.suppress(InputError):
+        log.summary()
+        for _, events in SessionState().replay(log.read()):
+            Learning.replayed(events)
+        transcript = read_transcript(log, folder)
+        as_html(transcript), as_markdown(transcript), as_script(transcript, []), as_notebook(transcript, [])
+        replay(log, Screen(Console(file=io.StringIO())))
+
+
+def skill(data, folder):
+    """A skill is read, indexed and described, or else refused in words."""
+    place = folder / "skills/total-amount-column"
+    for name, content in zip(SKILL_FILES, [*data.split(BETWEEN_FILES), b"", b"", b""], strict=False):
+        (place / name).parent.mkdir(parents=True, exist_ok=True)
+        (place / name).write_bytes(content)
+    with contextlib.suppress(InputError):
+        found = read_skill(place)
+        assert found.version >= 0 and describe(found) and views_of(found)
+        read_replays(place)
+        with_record(found, TrackRecord(place.parent).read())
+
+
+def seeds(target):
+    with tarfile.open(Path(__file__).parents[1] / "release/workspace-1.tar.gz") as archive:
+        files = {entry.name: archive.extractfile(entry).read() for entry in archive if entry.isfile()}
+    if target is reply:
+        return [b"\1<think>a</think>So:\n1. ```python\n   s = '''\n```\n''' # `\n   ```\n~~~py no-run\nx\n~~~"]
+    if target is skill:
+        parts = [files[f"workspace/skills/total-amount-column/{name}"] for name in SKILL_FILES[:3]]
+        return [BETWEEN_FILES.join([*parts, b'{"format": 1, "skills": {"total_amount_column": {"worked": 1}}}'])]
+    (log,) = (content for name, content in files.items() if "/sessions/" in name)
+    header, *lines = log.splitlines(keepends=True)
+    return [log, *(b"".join([header, *lines[:2], line]) for line in lines)]
+
+
+TARGETS = {target.__name__: target for target in (reply, session, skill)}

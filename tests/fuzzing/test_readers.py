@@ -1,0 +1,35 @@
+"""A quick, seeded round of the fuzzers' targets."""
+
+import re
+
+import pytest
+from fuzzing.targets import TARGETS, seeds
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+VALUE = re.compile(rb'(?<=:) ?(?:"(?:[^"\\]|\\.)*"|[\w.-]+|\[\])')
+ODD_VALUES = [
+    b"null",
+    b"true",
+    b"-1",
+    b"1e999",
+    b"9" * 30,
+    b"[]",
+    b"{}",
+    b'""',
+    rb'"\ud800"',
+    rb'"\u0000"',
+    b'"/"',
+    b"\xff",
+]
+
+
+@pytest.mark.parametrize("target", TARGETS.values())
+@settings(max_examples=150)
+@given(data=st.data())
+def test_a_damaged_input_is_read_or_refused_in_words(target, tmp_path, data):
+    seed = seeds(target)[0]
+    for _ in range(2):
+        start, end = data.draw(st.sampled_from([match.span() for match in VALUE.finditer(seed)] or [(5, 9)]))
+        seed = seed[:start] + b" " + data.draw(st.sampled_from(ODD_VALUES)) + seed[end:]
+    target(seed, tmp_path)

@@ -1,0 +1,57 @@
+"""What users stored with a release opens whole in every later one."""
+
+import json
+
+from support import cli
+
+from freeact_reflexion import Memory
+
+
+def shown(*words):
+    result = cli(*words, "--json")
+    assert result.returncode == 0, result.stderr
+    return json.loads(result.stdout)
+
+
+def test_its_lessons_are_listed_and_recalled(stored):
+    learnt, taught = shown("lessons", "list")
+    assert (learnt["status"], learnt["text"]) == ("confirmed", "Pass sep=';' to read_csv.")
+    assert "sep=';'" in learnt["fix"] and "march.csv" in shown("lessons", "show", 1)["episodes"][0]["task"]
+    assert (taught["status"], taught["text"]) == ("taught", "Notes are written in Norwegian: blåbær.")
+    memory = Memory(stored / "memory.db")
+    assert [
+        [x.id for x in memory.recall(task)] for task in ("Sum the amount column of may.csv", "Notes in Norwegian")
+    ] == [[1], [2]]
+
+
+def test_its_skill_runs_and_passes_its_test(stored, kind):
+    assert shown("skills", "show", "total_amount_column")["status"] == "verified"
+    (stored / "files/may.csv").write_text("item;amount\na;5\n")
+    assert shown("skills", "run", "total_amount_column", "may.csv", "--sandbox", kind)["value"] == 5
+    assert [test["passed"] for test in shown("skills", "check", "total_amount_column", "--sandbox", kind)] == [
+        True,
+        True,
+    ]
+
+
+def test_its_session_is_shown_exported_and_resumed(stored, here, provider, kind):
+    turns = shown("sessions", "show", "last")["turns"]
+    assert [(turn["status"], len(turn["steps"])) for turn in turns] == [("verified", 2), ("failed", 1)]
+    cli("sessions", "export", "last", "--output", "s.html")
+    assert "data:image/png" in (here / "s.html").read_text()
+    assert shown("run", "And now?", "--continue", "--sandbox", kind, *provider.play("Hello."))["answer"] == "Hello."
+    assert "It is 3." in json.dumps(provider.actions[0])
+
+
+def test_its_checkpoint_is_undone_and_redone(stored):
+    undone = shown("sessions", "undo", "last")
+    assert (undone["files"], undone["edited"], undone["problems"]) == (["notes.txt"], [], [])
+    assert (stored / "files/notes.txt").read_text() == "before"
+    assert [turn["undone"] for turn in shown("sessions", "show", "last")["turns"]] == [False, True]
+    shown("sessions", "redo", "last")
+    assert (stored / "files/notes.txt").read_text() == "after"
+
+
+def test_its_evaluation_is_reported(stored):
+    figures = shown("eval", "report")["arms"]["single"]
+    assert (figures["solved"], figures["scored"]) == (1, 2)
