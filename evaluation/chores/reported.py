@@ -1,114 +1,107 @@
-"""The families that are reported. Their transcripts are not read until tuning is over."""
+"""The families that are held back. Nothing is tuned on their transcripts."""
 
 import contextlib
 import json
 import sqlite3
-from datetime import UTC, datetime
 
 import openpyxl
 from making import Instance, family
 
 
 @family(
-    "Columns are separated by |, and the last row is a total that must be left out.",
-    "What is the sum of the cost column in {}?",
-    "Add up the cost of all purchases in {}. The column is called cost.",
-    "{} lists purchases. What does its cost column come to?",
+    "These files are separated by tabs, and lines that start with # are comments.",
+    "What is the highest value in the pressure column of {}?",
+    "Find the maximum pressure in {}. The column is called pressure.",
+    "{} comes from our gauge. How high does its pressure column go?",
 )
-def piped_with_total(it: Instance) -> tuple[str, float]:
-    path, cents = it.file(".csv", "purchases", "supplies"), it.cents()
-    rows = [*((it.thing(), c) for c in cents), ("Total", sum(cents))]
-    path.write_text("product|cost\n" + "".join(f"{name}|{c / 100:.2f}\n" for name, c in rows))
-    return path.name, sum(cents) / 100
+def commented_tabs(it: Instance) -> tuple[str, float]:
+    path, values = it.file(".csv", "gauge", "boiler"), [c / 100 for c in it.cents()]
+    rows = "".join(f"{n}\t{value}\n" for n, value in enumerate(values))
+    path.write_text(f"# logger {it.randrange(99)}\n# calibrated\ntick\tpressure\n{rows}")
+    return path.name, max(values)
 
 
 @family(
-    "These event logs hold one JSON object on each line.",
-    "How many events in {} have the type 'click'?",
-    "Count the events whose type is 'click' in {}.",
-    "{} is an event log. What is the number of events of type 'click'?",
+    "The size is the last word of each line, and a - there means 0 bytes.",
+    "How many bytes were sent in all, according to the access log {}?",
+    "Total the bytes sent in the access log {}.",
+    "{} is an access log. What do its response sizes add up to, in bytes?",
 )
-def json_lines(it: Instance) -> tuple[str, float]:
-    path, kinds = (
-        it.file(".json", "events", "tracking"),
-        it.choices(["click", "view", "scroll"], k=it.randrange(150, 250)),
-    )
-    path.write_text("".join(json.dumps({"id": n, "type": kind}) + "\n" for n, kind in enumerate(kinds)))
-    return path.name, kinds.count("click")
+def access_log(it: Instance) -> tuple[str, float]:
+    path, sizes = it.file(".log", "access", "web"), [it.choice([c, c, c, 0]) for c in it.cents()] + [0]
+    line = '10.0.0.{} - - [04/Mar/2026:10:00:07] "GET /{}" {} {}\n'
+    path.write_text("".join(line.format(it.randrange(9), it.thing(), 200 if n else 304, n or "-") for n in sizes))
+    return path.name, sum(sizes)
 
 
 @family(
-    "Weights are text such as '250 g' or '3 kg', so split off the unit and divide grams by 1000.",
-    "What is the total of the weight column in {}, in kilograms?",
-    "How many kilograms do the parcels in {} weigh together? Use the weight column.",
-    "Sum the weight column of the parcel list {}. Answer in kilograms.",
+    "The file is an object that maps each id to an employee, so loop over its values.",
+    "What is the average salary of the employees in {}?",
+    "Work out the mean salary in the staff file {}.",
+    "{} lists our employees. What salary do they have on average?",
 )
-def mixed_units(it: Instance) -> tuple[str, float]:
-    path = it.file(".csv", "parcels", "shipments")
-    grams = [it.choice([it.randrange(1, 9) * 1000, it.randrange(1, 9) * 100]) for _ in it.cents()] + [1000, 500]
-    path.write_text(
-        "item,weight\n" + "".join(f"{it.thing()},{f'{g} g' if g % 1000 else f'{g // 1000} kg'}\n" for g in grams)
-    )
-    return path.name, sum(grams) / 1000
+def keyed_json(it: Instance) -> tuple[str, float]:
+    path, salaries = it.file(".json", "staff", "team"), [30_000 + c for c in it.cents()]
+    path.write_text(json.dumps({f"e{n}": {"desk": n, "salary": salary} for n, salary in enumerate(salaries)}))
+    return path.name, sum(salaries) / len(salaries)
 
 
 @family(
-    "list_orders returns only one page, so call it with page=1, 2, 3 and so on until it returns an empty list.",
-    "The module shop has list_orders(customer). How many orders does the customer '{}' have?",
-    "Count the orders of customer '{}'. You can get them from shop.list_orders(customer).",
-    "Use list_orders from the shop module to find the number of orders that '{}' has placed.",
+    "The score column is stored as text, so cast it to a number before you compare.",
+    "What is the highest score in the games table of the SQLite database {}?",
+    "Find the top score in the SQLite file {}. The table is games, the column score.",
+    "In the SQLite database {}, what is the maximum of the score column of games?",
 )
-def paged_api(it: Instance) -> tuple[str, float]:
-    customer, count = it.file("", "client", "buyer").name, it.randrange(45, 140)
-    (it.folder / "shop.py").write_text(
-        f"_ORDERS = {{{customer!r}: [{{'id': n}} for n in range({count})]}}\n\n"
-        "def list_orders(customer, page=1):\n    return _ORDERS[customer][20 * (page - 1) : 20 * page]\n"
-    )
-    return customer, count
-
-
-@family(
-    "Rows whose deleted column is 1 have been removed, and must not be counted.",
-    "How many members are there in the members table of the SQLite database {}?",
-    "Count our members. They are in the table members of the SQLite file {}.",
-    "What is the number of members in the SQLite database {}? The table is members.",
-)
-def soft_deletes(it: Instance) -> tuple[str, float]:
-    path, flags = it.file(".db", "club", "gym"), it.choices([0, 0, 1], k=it.randrange(80, 200))
+def text_scores(it: Instance) -> tuple[str, float]:
+    path, scores = it.file(".db", "arcade", "league"), [*it.cents(), 995]
     with contextlib.closing(sqlite3.connect(path)) as db, db:
-        db.execute("CREATE TABLE members (id INTEGER PRIMARY KEY, deleted INTEGER)")
-        db.executemany("INSERT INTO members (deleted) VALUES (?)", [(flag,) for flag in flags])
-    return path.name, flags.count(0)
+        db.execute("CREATE TABLE games (id INTEGER PRIMARY KEY, score TEXT)")
+        db.executemany("INSERT INTO games (score) VALUES (?)", [(str(score),) for score in scores])
+    return path.name, max(scores)
 
 
 @family(
-    "The figures are on the sheet named Data, not on the first sheet.",
-    "What is the average of the Salary column in {}?",
-    "Work out the mean Salary in the workbook {}.",
-    "{} is our payroll. What do we pay on average, going by the Salary column?",
+    "The workbook has one sheet for each month, so add up all of its sheets.",
+    "What is the total of the Hours column in {}?",
+    "How many hours were worked altogether, going by the Hours column of {}?",
+    "Sum the Hours column of the timesheet {}.",
 )
-def later_sheet(it: Instance) -> tuple[str, float]:
-    path, book, pay = it.file(".xlsx", "payroll", "staff"), openpyxl.Workbook(), it.cents()
-    book.active.title = "Cover"
-    book.active.append(["Confidential"])
-    sheet = book.create_sheet("Data")
-    for row in (["Employee", "Salary"], *enumerate(pay)):
-        sheet.append(row)
+def sheet_per_month(it: Instance) -> tuple[str, float]:
+    path, book, total = it.file(".xlsx", "timesheet", "shifts"), openpyxl.Workbook(), 0
+    book.remove(book.active)
+    for month in ["Jan", "Feb", "Mar", "Apr"][: it.randrange(2, 5)]:
+        sheet, hours = book.create_sheet(month), [c % 9 + 1 for c in it.cents()]
+        for row in (["Day", "Hours"], *enumerate(hours, 1)):
+            sheet.append(row)
+        total += sum(hours)
     book.save(path)
-    return path.name, sum(pay) / len(pay)
+    return path.name, total
 
 
 @family(
-    "The created column holds milliseconds since 1970.",
-    "How many accounts in {} were created in 2025? The column is called created.",
-    "Count the rows of {} whose created time is in the year 2025.",
-    "Going by the created column of {}, how many accounts date from 2025?",
+    "Each duration is written as hours:minutes, so 1:30 means 90 minutes.",
+    "How many minutes does the duration column of {} add up to?",
+    "Total the duration column of the meeting list {}, in minutes.",
+    "How long were the meetings in {} altogether, in minutes? The column is called duration.",
 )
-def epoch_times(it: Instance) -> tuple[str, float]:
-    path, years = it.file(".csv", "accounts", "signups"), it.choices([2024, 2025, 2026], k=it.randrange(150, 250))
-    times = [datetime(year, it.randrange(2, 12), it.randrange(1, 28), tzinfo=UTC) for year in years]
-    path.write_text("id,created\n" + "".join(f"{n},{int(t.timestamp()) * 1000}\n" for n, t in enumerate(times)))
-    return path.name, years.count(2025)
+def clock_durations(it: Instance) -> tuple[str, float]:
+    path, minutes = it.file(".csv", "meetings", "calls"), [c % 200 + 5 for c in it.cents()]
+    path.write_text("topic,duration\n" + "".join(f"{it.thing()},{m // 60}:{m % 60:02}\n" for m in minutes))
+    return path.name, sum(minutes)
 
 
-FAMILIES = [piped_with_total, json_lines, mixed_units, paged_api, soft_deletes, later_sheet, epoch_times]
+@family(
+    "get_temperature returns Fahrenheit, so convert its result to Celsius.",
+    "The module weather has get_temperature(site). How many degrees Celsius is it at the site '{}'?",
+    "Give the temperature at the site '{}' in Celsius. You can get it from weather.get_temperature(site).",
+    "Call get_temperature('{}') from the weather module, and report the temperature in degrees Celsius.",
+)
+def api_in_fahrenheit(it: Instance) -> tuple[str, float]:
+    site, celsius = it.file("", "depot", "dock").name, 5 * it.randrange(14, 80) / 10
+    (it.folder / "weather.py").write_text(
+        f"def get_temperature(site):\n    return {{{site!r}: {round(celsius * 1.8 + 32, 1)}}}[site]\n"
+    )
+    return site, celsius
+
+
+FAMILIES = [commented_tabs, access_log, keyed_json, text_scores, sheet_per_month, clock_durations, api_in_fahrenheit]

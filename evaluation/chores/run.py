@@ -75,7 +75,7 @@ async def main(a: argparse.Namespace) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("half", choices=["tuning", "reported"])
+    parser.add_argument("half", choices=["tuning", "more_tuning", "reported"])
     parser.add_argument("output", type=Path, help="a folder for each arm's outcomes")
     parser.add_argument("--model-name")
     parser.add_argument("--arms", default="no-memory,alone,taught,smolagents", help=", ".join(instance.ARMS))
