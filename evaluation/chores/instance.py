@@ -41,9 +41,9 @@ class Order:
     info: ModelInfo
 
     def is_right(self, said: str) -> bool:
-        """The answer is among the few numbers that it gives, to the cent."""
-        numbers = re.findall(r"(?<![\w.])\d+(?:,\d{3})*(?:\.\d+)?", said)
-        return len(set(numbers)) <= 6 and any(abs(float(n.replace(",", "")) - self.answer) < 0.011 for n in numbers)
+        """The answer is among the few numbers that it gives beyond the task's own, to the cent."""
+        numbers, given = (set(re.findall(r"(?<![\w.])\d+(?:,\d{3})*(?:\.\d+)?", text)) for text in (said, self.task))
+        return len(numbers - given) <= 6 and any(abs(float(n.replace(",", "")) - self.answer) < 0.011 for n in numbers)
 
 
 @dataclass

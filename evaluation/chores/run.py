@@ -67,7 +67,8 @@ async def main(a: argparse.Namespace) -> None:
             unrelated.TASKS if a.half == "reported" and arm in ("no-memory", "taught") else ()
         ):
             jobs[f"unrelated/{number}"] = partial(play, model, scratch, arm, f"unrelated/{number}", lambda _, t=task: t)
-        if (a.output / f"{arm}.jsonl").exists() and not (scratch / arm).exists():
+        remembers = arm not in ("no-memory", "smolagents")
+        if remembers and (a.output / f"{arm}.jsonl").exists() and not (scratch / arm).exists():
             print(f"Skipping {arm}, whose memory is not here. To run it anew, remove its results.", file=sys.stderr)
             continue
         await run_jobs(jobs, a.output / f"{arm}.jsonl", 1, None, lambda event: None)

@@ -18,6 +18,7 @@ MAX_TERMS = 200
 GENERIC_WEIGHT = 0.3
 # Short words have many meanings, so one alone finds nothing. Names such as VAT are exempt.
 SHORT_WEIGHT = 0.7
+IN_FILE_NAME_WEIGHT = 0.5
 TWIN_SHARE = 2 / 3
 # Work on one kind of file says less about work on another.
 OTHER_FORMAT_SHARE = 0.5
@@ -52,6 +53,9 @@ _WORD = re.compile(rf"[{_UNSPACED}]+|(?:(?![{_UNSPACED}])[^\W_]|[\u0900-\u0dff])
 _CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|(?<=[a-zA-Z]{3})(?=\d)")
 # In "the amount column" a common word is a name, and tells which data is meant.
 _PART_NAME = re.compile(r"\b([^\W_]+)['\"`]? (?:column|field|sheet)\b", re.IGNORECASE)
+_SUFFIXES = "[ct]sv|jsonl?|ndjson|xls[xm]?|ods|xml|ya?ml|toml|ini|db|sqlite3?|parquet|pdf|docx|log|txt|dat|md"
+_SUFFIXES += "|html?|zip|gz|png|jpe?g|py"
+FILE_NAME = re.compile(rf"(?<![\w./-])[\w./-]{{0,200}}\w\.(?i:{_SUFFIXES})(?![\w(]|\.\w)")
 _ACCENT = re.compile("[\u0300-\u036f]")
 
 
@@ -66,6 +70,16 @@ def terms(text: str) -> dict[str, float]:
             stem = _stem(word.casefold()[:40])
             weight = SHORT_WEIGHT if len(word.removesuffix("s")) <= 4 and word.islower() else 1.0
             found[stem] = GENERIC_WEIGHT if stem in _GENERIC or stem.isdigit() else weight
+    # sales_berlin.csv has little to do with staff_berlin.csv, and much with sales_berlin_2.csv.
+    files = FILE_NAME.findall(text)
+    elsewhere = (
+        {_stem(word.casefold()[:40]) for word in _WORD.findall(_CAMEL.sub(" ", FILE_NAME.sub(" ", text)))}
+        if files
+        else found
+    )
+    found = {term: weight if term in elsewhere else min(weight, IN_FILE_NAME_WEIGHT) for term, weight in found.items()}
+    stems = (re.sub(r"[\W\d_]", "", file.rpartition("/")[2].partition(".")[0]).casefold() for file in files)
+    found.update((f"{stem}file", 1.0) for stem in stems if stem and _stem(stem) not in _GENERIC)
     names = (_stem(name.casefold()[:40]) for name in _PART_NAME.findall(text))
     found.update((f"{name}part", 1.0) for name in names if name in _GENERIC)
     return dict(list(found.items())[:MAX_TERMS])

@@ -34,7 +34,7 @@ T = TypeVar("T")
 
 MAX_ACTION_CRITIQUES = 3
 REVIEWED_STEPS = 3
-_ADVISES = re.compile(r"\b(use|(read|open) it with|start with|loop over|nearest is|further in|is a total)\b", re.I)
+_ADVISES = re.compile(r"\b(use|(read|open) it with|start with|loop over|nearest is|further in)\b", re.I)
 
 
 @dataclass
@@ -92,6 +92,11 @@ class Learner:
         return self._so_far.critiques
 
     @property
+    def taught(self) -> tuple[str, ...]:
+        """What the user has taught that the model saw in this turn."""
+        return tuple(shown.lesson.text for shown in self._so_far.shown.values() if shown.lesson.status == "taught")
+
+    @property
     def _trusts_findings(self) -> bool:
         """A small model's critique garbles the findings, so where there are any, they are the lesson."""
         return bool(self._reflector and self._reflector.small)
@@ -128,7 +133,7 @@ class Learner:
             same, alike = await self._stored(Memory.recall_for_error, failure) or ([], [])
             # One that was shown before and did not prevent the error is not enough.
             trusted = {lesson.id for lesson in same if lesson.status != "candidate"} - self._so_far.shown.keys()
-            shown = await self.show([*same, *alike][:2], small, failed=step)
+            shown = await self.show([*same, *([] if small else alike)][:2], small, failed=step)
             recalled, known = lesson_notes(shown), any(lesson.id in trusted for lesson in shown)
         critique = "" if known else await self._critique_action(step, failure, error)
         # The findings are surer than any critique, and a model heeds most what it read last.

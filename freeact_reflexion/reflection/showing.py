@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from ..common.notes import note
 from ..common.text import fenced, paragraphs
+from ..common.words import FILE_NAME
 from ..events import Lesson
 
 # About 600 tokens: all that one recall may add to a request.
@@ -13,9 +14,6 @@ RECALL_CHARACTERS = 2_000
 
 _LABELS = {"taught": "the user taught you", "confirmed": "lesson from earlier work"}
 _SOME_FILE = "FILE"
-_SUFFIXES = "[ct]sv|jsonl?|ndjson|xls[xm]?|ods|xml|ya?ml|toml|ini|db|sqlite3?|parquet|pdf|docx|log|txt|dat|md"
-_SUFFIXES += "|html?|zip|gz|png|jpe?g|py"
-_FILE = re.compile(rf"(?<![\w./-])[\w./-]{{0,200}}\w\.(?i:{_SUFFIXES})(?![\w(]|\.\w)")
 
 
 def for_task(lesson: Lesson, origins: Iterable[str], task: str) -> Lesson:
@@ -29,7 +27,7 @@ def for_task(lesson: Lesson, origins: Iterable[str], task: str) -> Lesson:
             gone = [name for name in earlier if name not in named and name.endswith(suffix)]
             new = [name for name in named if name not in earlier and name.endswith(suffix)]
             stand_ins[old] = new[gone.index(old)] if len(new) == len(gone) else f"{_SOME_FILE}{suffix}"
-    text, fix = (_FILE.sub(lambda m: stand_ins.get(m[0], m[0]), part) for part in (lesson.text, lesson.fix))
+    text, fix = (FILE_NAME.sub(lambda m: stand_ins.get(m[0], m[0]), part) for part in (lesson.text, lesson.fix))
     return replace(lesson, text=text, fix=fix)
 
 
@@ -40,7 +38,7 @@ def is_safe_to_copy(lesson: Lesson) -> bool:
 
 
 def _files(text: str) -> list[str]:
-    return list(dict.fromkeys(_FILE.findall(text[:20_000])))[:20]
+    return list(dict.fromkeys(FILE_NAME.findall(text[:20_000])))[:20]
 
 
 def lesson_notes(lessons: Iterable[Lesson]) -> str:

@@ -5,15 +5,19 @@ fenced code get the best skill as an earlier exchange.
 """
 
 import asyncio
+import contextlib
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from ..common.notes import MAX_NOTE, note
 from ..common.text import fenced, paragraphs
+from ..errors import InputError
 from ..events import Emit, Notice
 from ..models.base import Message, ModelInfo
 from .library import Library
-from .skill import Skill
+from .skill import Skill, read_source, script_of
 
 OFFERED = 3
 # About 700 tokens, however many skills there are.
@@ -22,8 +26,11 @@ OFFER_CHARACTERS = 2_400
 
 @dataclass(frozen=True)
 class Offer:
+    """`examples` show `skill` in use."""
+
     examples: tuple[Message, ...] = ()
     notes: str = ""
+    skill: Skill | None = None
 
 
 async def offer(library: Library, task: str, said: Sequence[Message], info: ModelInfo, emit: Emit) -> Offer:
@@ -41,7 +48,23 @@ async def offer(library: Library, task: str, said: Sequence[Message], info: Mode
         elif len(text := describe(skill)) <= min(room, MAX_NOTE - 20):
             notes.append(note("skill", text))
             room -= len(text)
-    return Offer(examples, paragraphs(*notes))
+    return Offer(examples, paragraphs(*notes), found[0] if examples else None)
+
+
+def written_out(skill: Skill) -> Offer:
+    """The exchange again, with the skill's code in place of its import, for a model that has to adapt it."""
+    with contextlib.suppress(InputError):
+        code = skill.example.replace(
+            f"from {skill.name} import {skill.name}\n", read_source(script_of(Path(skill.path)))
+        )
+        if code != skill.example and len(code) <= OFFER_CHARACTERS:
+            task, _, *rest = _exchange(skill)
+            return Offer((task, Message("assistant", fenced(_without_docstring(code))), *rest), skill=skill)
+    return Offer()
+
+
+def _without_docstring(code: str) -> str:
+    return re.sub(r'\n +"""Written for: .*', "", code)
 
 
 def describe(skill: Skill) -> str:

@@ -29,7 +29,7 @@ _SOURCE_FILES = (".py", ".js", ".ts", ".rs", ".go", ".c", ".java", ".sh", ".md",
 
 @dataclass(frozen=True)
 class Work:
-    """A turn's code and its effects. `failing` names the skills that it saw fail."""
+    """A turn's code and its effects. It saw the user's lessons in `taught`, and the skills in `failing` fail."""
 
     task: str
     answer: str
@@ -39,6 +39,7 @@ class Work:
     verified: bool
     files: FileHistory
     position: int
+    taught: tuple[str, ...]
     failing: frozenset[str] = frozenset()
 
 

@@ -132,10 +132,11 @@ class Saver:
         name, tree = candidate.name, parse_module(candidate.source)
         status: Outcome = "verified" if work.verified and replay and candidate.gave_result else "unverified"
         packages = await trial.sandbox.service("services.distributions", modules=_imports(tree))
-        task, output = (
+        task, taught, output = (
             "" if holds_secret(text, self.executor.mask) else text
             for text in (
                 one_line(work.task),
+                one_line(" ".join(work.taught), 1000),
                 output if len(output) <= MAX_KEPT_OUTPUT and "[Image" not in output else "",
             )
         )
@@ -144,6 +145,7 @@ class Saver:
             "version": "1",
             "digest": digest_of(candidate.source),
             "task": task,
+            "taught": taught,
             "session": work.session,
             "saved": time.strftime("%Y-%m-%d"),
             "packages": " ".join(map(str, packages)),

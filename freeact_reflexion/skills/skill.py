@@ -46,6 +46,10 @@ class Skill:
     def task(self) -> str:
         return self.metadata.get("task", "")
 
+    def heeds(self, lesson: str) -> bool:
+        """It was verified with this lesson of the user's in view."""
+        return self.status == "verified" and one_line(lesson, 1000) in self.metadata.get("taught", "")
+
     @property
     def version(self) -> int:
         return version_in(self.metadata)

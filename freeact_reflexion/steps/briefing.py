@@ -1,5 +1,6 @@
 """What the acting model is told before an attempt: its system prompt, its task, and what memory has on that."""
 
+import asyncio
 from dataclasses import dataclass, field
 
 from ..common.text import fenced, paragraphs
@@ -10,7 +11,8 @@ from ..reflection.learner import Learner
 from ..reflection.showing import files_note, lesson_notes
 from ..sandbox.executor import Executor
 from ..skills.library import Library
-from ..skills.offering import Offer, offer
+from ..skills.offering import Offer, offer, written_out
+from ..skills.skill import Skill
 from .conversation import Conversation, History
 
 # Told to be brief, a small model drops its code fences. Shown a brief exchange, it writes half as much.
@@ -42,7 +44,7 @@ class Briefer:
     learner: Learner
     emit: Emit
     info: ModelInfo = field(init=False)
-    shows_a_skill: bool = False
+    called_skill: Skill | None = None
     _before: History = field(default_factory=History)
     _lessons: list[Lesson] | None = None
 
@@ -54,22 +56,25 @@ class Briefer:
         self._before, skills = self.conversation.history, Offer()
         if not (self.info.small and message):  # It would only repeat a skill's call that has just failed.
             skills = await offer(self.library, self.brief.task, self._before.messages, self.info, self.emit)
+        self.called_skill = skills.skill
         await self._begin(message, skills)
 
     async def withdraw_skill(self) -> None:
-        """Set the task again, as if there were no skill for it."""
+        """Set the task again, with the skill's code to adapt in place of a call to copy."""
+        assert self.called_skill
+        skills, self.called_skill = await asyncio.to_thread(written_out, self.called_skill), None
         self.conversation.history = self._before
-        await self._begin("", Offer())
+        await self._begin("", skills)
 
     async def _begin(self, message: str, skills: Offer) -> None:
-        brief, self.shows_a_skill = self.brief, bool(skills.examples)
+        brief = self.brief
         if self._lessons is None:
             self._lessons = await self.learner.recall()
         lessons = self._lessons
-        has_gone_wrong = lessons and not skills.examples  # Then the files get a look first.
+        has_gone_wrong = lessons and not self.called_skill  # Then the files get a look first.
         files = files_note(await self.executor.about_files(brief.task)) if has_gone_wrong else ""
-        if self.info.small and skills.examples:  # Code in a lesson would draw it away from the skill.
-            lessons = [lesson for lesson in lessons if lesson.status == "taught"]
+        if self.info.small and (skill := skills.skill):  # It would do again what the skill has done already.
+            lessons = [lesson for lesson in lessons if lesson.status == "taught" and not skill.heeds(lesson.text)]
         lessons = await self.learner.show(lessons, self.info.small)
         # A model heeds most what it reads last, so that is the task and then what the user taught.
         text = paragraphs(

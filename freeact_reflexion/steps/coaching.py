@@ -3,13 +3,16 @@
 Told of its mistake, such a model repeats it. So the reply stays out of the conversation.
 """
 
+import ast
 import asyncio
 import re
 from collections.abc import Sequence
 
+from ..common.syntax import parse
 from ..common.text import numbers_in
 from ..events import Notice, Step
 from ..models.calling import Reply
+from ..skills.skill import Skill
 from .briefing import Briefer
 
 _SKILL_IMPORT = re.compile(r"^from (\w+_\w+) import \1\b", re.MULTILINE)
@@ -29,10 +32,12 @@ class Coach:
         briefer, conversation = self._briefer, self._briefer.conversation
         if not briefer.info.small:
             return False
-        if not steps and briefer.shows_a_skill and (imported := _SKILL_IMPORT.search(reply.code)):
-            if imported[1] in await asyncio.to_thread(briefer.library.skills):
+        if not steps and briefer.called_skill and (imported := _SKILL_IMPORT.search(reply.code)):
+            skill = (await asyncio.to_thread(briefer.library.skills)).get(imported[1])
+            if skill and _calls_rightly(reply.code, skill):
                 return False
-            briefer.emit(Notice(f"There is no skill {imported[1]}, so the model is asked to write the code."))
+            fault = f"That is not how {skill.name} is called" if skill else f"There is no skill {imported[1]}"
+            briefer.emit(Notice(f"{fault}, so the model is asked to write the code."))
             await briefer.withdraw_skill()
             return True
         is_prose = not (reply.message.actions or reply.cut or reply.broken or briefer.brief.answer_format)
@@ -43,6 +48,19 @@ class Coach:
             briefer.emit(Notice("No output bears out that answer, so the model is asked again."))
             conversation.append(advice)
         return bool(advice)
+
+
+def _calls_rightly(code: str, skill: Skill) -> bool:
+    """The code leaves the skill's function as it is, and passes it a number of arguments that it takes."""
+    match parse(f"def {next(iter(skill.signatures), '')}: pass"):
+        case ast.Module(body=[ast.FunctionDef(name=skill.name, args=ast.arguments(vararg=None, kwarg=None) as takes)]):
+            most = len(takes.posonlyargs + takes.args + takes.kwonlyargs)
+            least = most - len(takes.defaults) - len(takes.kwonlyargs)
+        case _:
+            return True
+    nodes = ast.walk(parse(code) or ast.Pass())
+    calls = (node for node in nodes if isinstance(node, ast.Call) and ast.unparse(node.func) == skill.name)
+    return f"def {skill.name}(" not in code and all(least <= len(c.args) + len(c.keywords) <= most for c in calls)
 
 
 def _about_numbers(answer: str, task: str, steps: Sequence[Step]) -> str:

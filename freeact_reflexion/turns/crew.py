@@ -61,5 +61,5 @@ class Shift:
 
     def work_of(self, turn: PastTurn, answer: str, verified: bool) -> Work:
         earlier = tuple(step for past in self.session.state.turns[:-1] for step in past.steps)
-        files = self.session.timeline.files
-        return Work(turn.task, answer, self.session.id, earlier, tuple(turn.steps), verified, files, turn.start.files)
+        files, steps, taught = self.session.timeline.files, tuple(turn.steps), self.learner_of(turn).taught
+        return Work(turn.task, answer, self.session.id, earlier, steps, verified, files, turn.start.files, taught)

@@ -127,7 +127,7 @@ def _odd_rows(name: str, header: list[str], rows: list[list[str]]) -> Iterator[s
     if header in rows:
         yield f"The header of {name} is repeated among its rows."
     if rows and any(_TOTAL.match(cell.strip()) for cell in rows[-1][:2]):
-        yield f"The last row of {name} is a total, not data: {values.listing(rows[-1], 6)}."
+        yield f"The last row of {name} is a total, not data: {values.listing(rows[-1], 6)}. So use df = df[:-1]."
     yield from islice(quality.findings(name, header, rows), 3)
 
 
