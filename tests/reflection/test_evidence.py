@@ -137,3 +137,19 @@ async def test_a_sound_table_raises_no_alarm(one_sandbox, content):
     (one_sandbox.workdir / "q.csv").write_text(content)
     (finding,) = await one_sandbox.executor.about_files("Look at q.csv.")
     assert finding.startswith("The columns")
+
+
+@pytest.mark.parametrize(
+    ("cells", "wanted"),
+    [
+        (["250 g", "3 kg"], "[0.25, 3.0]"),
+        (["90 min", "2 h"], "[1.5, 2.0]"),
+        (['"$1,200.50"', "-$3"], "[1200.5, -3.0]"),
+        (["1767225600000", "1767312000000"], "2026-01-02"),
+        (["13/01/2026", "02/01/2026"], "2026-01-02"),
+    ],
+)
+async def test_the_advised_conversion_is_right(one_sandbox, cells, wanted):
+    (one_sandbox.workdir / "c.csv").write_text("id,time\n" + "".join(f"a{n},{cell}\n" for n, cell in enumerate(cells)))
+    call = (await one_sandbox.executor.about_files("c.csv"))[-1].rpartition("use ")[2].rstrip(".")
+    assert wanted in (await one_sandbox.executor.execute(f"df = pd.read_csv('c.csv')\nlist({call})")).text

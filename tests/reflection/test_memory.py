@@ -125,3 +125,9 @@ def test_a_store_from_a_newer_version_is_refused_untouched(memory, here):
     with pytest.raises(InputError, match="newer version"):
         memory.teach("New.")
     assert (here / "memory.db").read_bytes() == before
+
+
+def test_one_word_of_a_file_name_recalls_nothing_and_the_whole_name_does(tmp_path):
+    memory = Memory(tmp_path / "m.db")
+    memory.teach("Weights are in grams.", Episode("How heavy are the parcels in shipments_berlin_1.csv?"))
+    assert memory.recall("Plot shipments_berlin_2.csv") and not memory.recall("Plot accounts_berlin.csv")

@@ -1,7 +1,8 @@
 import pytest
-from support import asked, code, told
+from support import asked, code, events_of, of_kind, told
 
 from freeact_reflexion import Memory, ModelInfo
+from freeact_reflexion.events import Replied
 
 SMALL = ModelInfo("small", small=True)
 TASK = "What is the total of the amount column in {}?"
@@ -48,11 +49,38 @@ async def test_it_sees_a_skill_alone_and_after_a_failure_the_lessons_alone(learn
     assert "saved skill" not in second and "Note (lesson" in second and second.count("Note (the files)") == 1
 
 
-async def test_a_skill_that_it_makes_up_is_not_run(learnt, agent):
-    worker = agent(CALL.replace("total_", "highest_"), code("print(2)"), "2", info=SMALL)
-    response = await worker.run("What is the highest value of the amount column in april.csv?").response()
-    assert [step.code for step in response.steps] == ["print(2)"] and response.attempts == 1
-    assert "_amount_column" not in asked(worker.model)[1] and "delimiter=';'" in asked(worker.model)[1]
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        CALL.replace("total_", "highest_"),
+        CALL.replace("'april.csv'", "'april.csv', 'amount'"),
+        CALL.replace("print(", "def total_amount_column(path): ...\nprint("),
+    ],
+    ids=["made up", "miscalled", "redefined"],
+)
+async def test_a_wrong_call_of_a_skill_is_not_run_and_it_gets_the_code_to_adapt(learnt, agent, wrong):
+    worker = agent(wrong, code("print(2)"), "2", info=SMALL)
+    events = await events_of(worker.run("What is the highest value of the amount column in april.csv?"))
+    assert [step.code for step in events[-1].response.steps] == ["print(2)"] and events[-1].response.attempts == 1
+    assert [event.withdrawn for event in of_kind(events, Replied)] == [True, False, False]
+    again = asked(worker.model)[1]
+    assert "def total_amount_column(" in again and "import total_amount_column" not in again and "highest_" not in again
+
+
+async def test_what_a_skill_was_taught_is_not_said_again_beside_it(agent, env):
+    for name in ("march.csv", "april.csv"):
+        (env.workdir / name).write_text("item;amount\na;1\nb;2\n")
+    memory, before, after = (
+        Memory(env.workspace_path / "memory.db"),
+        "The amount column has semicolons.",
+        "Halve the amount column.",
+    )
+    memory.teach(before)
+    await agent(RIGHT, "3", info=SMALL).run(TASK.format("march.csv"), check="grep 3").response()
+    memory.teach(after)
+    worker = agent(CALL, "3", info=SMALL)
+    await worker.run(TASK.format("april.csv")).response()
+    assert after in asked(worker.model)[0] and before not in asked(worker.model)[0]
 
 
 async def test_it_is_not_shown_an_untested_lesson_or_one_about_a_file_that_is_not_there(learnt, agent, env):
