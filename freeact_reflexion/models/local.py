@@ -34,6 +34,9 @@ MAX_CRITIQUE_TOKENS = 100
 
 # By default a first attempt is greedy. A later one would then only repeat it.
 RETRY_TEMPERATURE = 0.7
+# The engine's cache may grow to this share of the memory that is still free, or else to this size.
+CACHE_SHARE = 0.5
+MIN_CACHE_BYTES = 2**30
 _ERRORS = {"input": InputError, "overflow": ContextOverflowError, "engine": ModelError}
 
 
@@ -93,6 +96,9 @@ class LocalModel:
             self._worker.stop()
 
     async def _ask(self, order: dict[str, Any]) -> Any:
+        if self._worker and self._worker.is_bloated():
+            spent, self._worker = self._worker, None
+            spent.retire()
         if self._worker is None or not self._worker.alive:
             self._worker = _Worker(self._model_id)
             weakref.finalize(self, self._worker.stop)
@@ -103,6 +109,7 @@ class LocalModel:
             while (answer := await inbox.get())[0] != "done":
                 if answer[0] in _ERRORS:
                     raise _ERRORS[answer[0]](answer[1])
+                worker.has_replied |= answer[0] == "end"
                 yield answer
         finally:
             worker.cancel(number)
@@ -118,8 +125,11 @@ class _Worker:
 
     def __init__(self, model_id: str) -> None:
         self.alive = True
+        self.has_replied = False
         self._listeners: dict[int, Any] = {}
         self._count = 0
+        self._loaded_bytes = 0
+        self._retired = False
         self._lock = threading.Lock()
         self._outbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
@@ -150,6 +160,26 @@ class _Worker:
     def cancel(self, number: int) -> None:
         self._listeners.pop(number, None)
         self._outbox.put({"job": "cancel", "number": number})
+        if self._retired:
+            self.retire()
+
+    def is_bloated(self) -> bool:
+        """On a CPU the engine never evicts from its prefix cache, and only a new process gets that memory back."""
+        import psutil
+
+        if not (self.alive and self.has_replied):
+            return False
+        with contextlib.suppress(psutil.Error):
+            used: int = psutil.Process(self._process.pid).memory_info().rss
+            self._loaded_bytes = self._loaded_bytes or used
+            return used - self._loaded_bytes > max(MIN_CACHE_BYTES, psutil.virtual_memory().available * CACHE_SHARE)
+        return False
+
+    def retire(self) -> None:
+        """Stop once the calls that it has taken are done."""
+        self._retired = True
+        if not self._listeners:
+            self.stop()
 
     def stop(self) -> None:
         self.alive = False

@@ -24,7 +24,6 @@ from .parsing import ReplyParser
 # The engine has no vector code for Q8_0 on CPUs without VNNI, and then reads eight times slower.
 QUANTISATION = "Q6K"
 MIN_REPLY_TOKENS = 128
-MIN_CACHE_BYTES = 2**30
 CIRCLE_CHARACTERS = 120
 # When sampling, a token needs this share of the likeliest one's chance. Rarer ones derail small models.
 MIN_P = 0.1
@@ -39,7 +38,6 @@ class Engine:
         self._cache = cache
         self._runner: Any = None
         self._thinks = False
-        self._loaded_bytes = 0
 
     def load(self, say: Say, only_if_quick: bool = False) -> None:
         """The first load quantises the weights and keeps the result, which later loads reuse."""
@@ -68,14 +66,6 @@ class Engine:
             shutil.rmtree(draft, ignore_errors=True)
         templates = [*folder.glob("*.jinja"), folder / "tokenizer_config.json"]
         self._thinks = any(b"</think>" in path.read_bytes() for path in templates)
-        self._loaded_bytes = 0
-
-    def shed(self) -> None:
-        """On a CPU the engine never evicts from its prefix cache, so it is unloaded once that has grown large."""
-        used = psutil.Process().memory_info().rss
-        self._loaded_bytes = self._loaded_bytes or used
-        if used - self._loaded_bytes > max(MIN_CACHE_BYTES, psutil.virtual_memory().available // 2):
-            self._runner = None
 
     def reply(self, order: dict[str, Any], say: Say, cancelled: Callable[[], bool]) -> None:
         self.load(say)
@@ -172,8 +162,6 @@ def _carry_out(engine: Engine, order: dict[str, Any], say: Say, wanted: set[int]
         if order["job"] == "reply":
             engine.reply(order, say, lambda: order["number"] not in wanted)
         say("done", None)
-        if order["job"] == "reply":
-            engine.shed()
         engine.load(say, only_if_quick=True)
     except InputError as error:
         say("input", str(error))

@@ -2,13 +2,14 @@
 
 import asyncio
 import importlib.util
-from types import SimpleNamespace
 
+import psutil
 import pytest
 from support import cancel_at, events_of, need, of_kind
 
 from freeact_reflexion import CodeActAgent, InputError, LocalModel, Message, ModelError, Request
 from freeact_reflexion import events as e
+from freeact_reflexion.models import local
 
 pytestmark = pytest.mark.timeout(600)
 
@@ -45,24 +46,25 @@ async def test_a_folder_that_is_no_model_is_refused(model, here):
         await LocalModel(f"local/{here}").prepare()
 
 
-def test_the_engine_is_unloaded_once_its_cache_has_grown(model, tmp_path, monkeypatch):
-    from freeact_reflexion.models import local_worker
+async def test_a_process_whose_cache_has_grown_is_replaced_and_no_call_is_lost(model, monkeypatch):
+    async def reply():
+        return [item async for item in model.stream(Request("", (Message("user", "Say yes."),), "critique"))][-1]
 
-    engine = local_worker.Engine(local_worker.ModelFiles(model.info.name.removeprefix("local/"), None), tmp_path)
-    engine._runner = "loaded"
-    monkeypatch.setattr(local_worker, "MIN_CACHE_BYTES", 2**26)
-    monkeypatch.setattr(local_worker.psutil, "virtual_memory", lambda: SimpleNamespace(available=0))
-    engine.shed()
-    assert engine._runner
-    grown = b"x" * 2**28
-    engine.shed()
-    assert grown and not engine._runner
+    def processes():
+        return {child.pid for child in psutil.Process().children() if "local_worker" in " ".join(child.cmdline())}
+
+    await reply()
+    before, running = processes(), asyncio.create_task(reply())
+    await asyncio.sleep(0)
+    monkeypatch.setattr(local, "CACHE_SHARE", -1)
+    monkeypatch.setattr(local, "MIN_CACHE_BYTES", -(2**40))
+    assert (await reply()).usage.output_tokens and (await running).usage.output_tokens
+    assert len(processes()) == 1 and processes() != before
 
 
-async def test_a_reply_that_goes_in_circles_is_cut_short(model):
-    said = (
-        Message("user", "Go on, and never stop: " + "one and two and " * 60),
-        Message("assistant", "one and two and " * 60),
-    )
-    items = [item async for item in model.stream(Request("", (*said, said[0])))]
-    assert items[-1].stop == "length" and items[-1].usage.output_tokens < 150
+def test_a_circle_is_told_from_code_that_is_only_repetitive(model):
+    from freeact_reflexion.models.local_worker import _goes_in_circles
+
+    assert _goes_in_circles("The result is " + "500 g + 4 kg + " * 30)
+    assert not _goes_in_circles("".join(f"assert double({n}) == {2 * n}\n" for n in range(200)))
+    assert not _goes_in_circles("So:\n" + "=" * 100)
