@@ -56,6 +56,7 @@ _PART_NAME = re.compile(r"\b([^\W_]+)['\"`]? (?:column|field|sheet)\b", re.IGNOR
 _SUFFIXES = "[ct]sv|jsonl?|ndjson|xls[xm]?|ods|xml|ya?ml|toml|ini|db|sqlite3?|parquet|pdf|docx|log|txt|dat|md"
 _SUFFIXES += "|html?|zip|gz|png|jpe?g|py"
 FILE_NAME = re.compile(rf"(?<![\w./-])[\w./-]{{0,200}}\w\.(?i:{_SUFFIXES})(?![\w(]|\.\w)")
+_WHOLE_NAME = "0file"
 _ACCENT = re.compile("[\u0300-\u036f]")
 
 
@@ -71,15 +72,12 @@ def terms(text: str) -> dict[str, float]:
             weight = SHORT_WEIGHT if len(word.removesuffix("s")) <= 4 and word.islower() else 1.0
             found[stem] = GENERIC_WEIGHT if stem in _GENERIC or stem.isdigit() else weight
     # sales_berlin.csv has little to do with staff_berlin.csv, and much with sales_berlin_2.csv.
-    files = FILE_NAME.findall(text)
-    elsewhere = (
-        {_stem(word.casefold()[:40]) for word in _WORD.findall(_CAMEL.sub(" ", FILE_NAME.sub(" ", text)))}
-        if files
-        else found
-    )
-    found = {term: weight if term in elsewhere else min(weight, IN_FILE_NAME_WEIGHT) for term, weight in found.items()}
-    stems = (re.sub(r"[\W\d_]", "", file.rpartition("/")[2].partition(".")[0]).casefold() for file in files)
-    found.update((f"{stem}file", 1.0) for stem in stems if stem and _stem(stem) not in _GENERIC)
+    if files := FILE_NAME.findall(text):
+        rest = _WORD.findall(_CAMEL.sub(" ", FILE_NAME.sub(" ", text)))
+        only_in_files = found.keys() - {_stem(word.casefold()[:40]) for word in rest}
+        found.update((term, min(found[term], IN_FILE_NAME_WEIGHT)) for term in only_in_files)
+        stems = (re.sub(r"[\W\d_]", "", file.rpartition("/")[2].partition(".")[0]).casefold() for file in files)
+        found.update((stem + _WHOLE_NAME, 1.0) for stem in stems if stem and _stem(stem) not in _GENERIC)
     names = (_stem(name.casefold()[:40]) for name in _PART_NAME.findall(text))
     found.update((f"{name}part", 1.0) for name in names if name in _GENERIC)
     return dict(list(found.items())[:MAX_TERMS])
@@ -98,10 +96,11 @@ def relevance(query: dict[str, float], entry: dict[str, float], least: float = 0
     cosine = sum(shared) / (_length(query) * _length(entry)) if sum(shared) >= least else 0.0
     # "Total the amount column of may.csv" has no telling word in common with its twin about June.
     repeated = sum(entry.get(term, 0) >= weight for term, weight in query.items())
-    is_twin = repeated >= 3 and repeated >= TWIN_SHARE * len(query)
-    formats = [_FORMATS & words.keys() for words in (query, entry)]
+    words = max(repeated, sum(not term.endswith(_WHOLE_NAME) for term in query))
+    is_twin = repeated >= 3 and repeated >= TWIN_SHARE * words
+    formats = [_FORMATS & side.keys() for side in (query, entry)]
     other_data = all(formats) and not formats[0] & formats[1]
-    return max(cosine, repeated / len(query) / 2 if is_twin else 0.0) * (OTHER_FORMAT_SHARE if other_data else 1)
+    return max(cosine, repeated / words / 2 if is_twin else 0.0) * (OTHER_FORMAT_SHARE if other_data else 1)
 
 
 def _length(weights: dict[str, float]) -> float:

@@ -26,7 +26,7 @@ OFFER_CHARACTERS = 2_400
 
 @dataclass(frozen=True)
 class Offer:
-    """`examples` show `skill` in use."""
+    """`skill` is the one that `examples` call."""
 
     examples: tuple[Message, ...] = ()
     notes: str = ""
@@ -59,7 +59,7 @@ def written_out(skill: Skill) -> Offer:
         )
         if code != skill.example and len(code) <= OFFER_CHARACTERS:
             task, _, *rest = _exchange(skill)
-            return Offer((task, Message("assistant", fenced(_without_docstring(code))), *rest), skill=skill)
+            return Offer((task, Message("assistant", fenced(_without_docstring(code))), *rest))
     return Offer()
 
 

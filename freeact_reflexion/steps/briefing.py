@@ -73,8 +73,10 @@ class Briefer:
         lessons = self._lessons
         has_gone_wrong = lessons and not self.called_skill  # Then the files get a look first.
         files = files_note(await self.executor.about_files(brief.task)) if has_gone_wrong else ""
-        if self.info.small and (skill := skills.skill):  # It would do again what the skill has done already.
-            lessons = [lesson for lesson in lessons if lesson.status == "taught" and not skill.heeds(lesson.text)]
+        if self.info.small and skills.examples:
+            lessons = [lesson for lesson in lessons if lesson.status == "taught"]
+        if self.info.small and (skill := self.called_skill):  # It would do again what the call has done already.
+            lessons = [lesson for lesson in lessons if not skill.heeds(lesson.text)]
         lessons = await self.learner.show(lessons, self.info.small)
         # A model heeds most what it reads last, so that is the task and then what the user taught.
         text = paragraphs(

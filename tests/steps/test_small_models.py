@@ -78,9 +78,10 @@ async def test_what_a_skill_was_taught_is_not_said_again_beside_it(agent, env):
     memory.teach(before)
     await agent(RIGHT, "3", info=SMALL).run(TASK.format("march.csv"), check="grep 3").response()
     memory.teach(after)
-    worker = agent(CALL, "3", info=SMALL)
+    worker = agent(CALL.replace("total_", "other_"), "No.", info=SMALL)
     await worker.run(TASK.format("april.csv")).response()
-    assert after in asked(worker.model)[0] and before not in asked(worker.model)[0]
+    to_call, to_write = asked(worker.model)
+    assert after in to_call and before not in to_call and before in to_write
 
 
 async def test_it_is_not_shown_an_untested_lesson_or_one_about_a_file_that_is_not_there(learnt, agent, env):
