@@ -37,6 +37,7 @@ def share(hits: list[bool]) -> str:
 
 def main(folder: Path) -> None:
     arms = {arm: read_results(path) for arm in ARMS if (path := folder / f"{arm}.jsonl").exists()}
+    arms = {arm: rows for arm, rows in arms.items() if later(rows)}
     first = {arm: {key: row["attempts"][0] for key, row in later(rows).items()} for arm, rows in arms.items()}
     solved = {arm: {key: any(row["attempts"]) for key, row in later(rows).items()} for arm, rows in arms.items()}
     table = [["Arm", "First attempt", "Within 3", "Repeated failures", "Tokens per solved", "Unrelated, within 3"]]
