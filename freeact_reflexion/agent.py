@@ -72,8 +72,7 @@ class CodeActAgent:
     @property
     def memory(self) -> Memory | None:
         """Where its lessons are kept, unless memory is off."""
-        memory = self._crew.memory
-        return Memory(self.executor.workspace.memory) if memory is True else memory or None
+        return self._crew.open_memory()
 
     def run(self, task: str, **options: Unpack[RunOptions]) -> Turn:
         """Set a task. docs/python.md describes the options."""

@@ -76,10 +76,9 @@ def _about_numbers(answer: str, task: str, steps: Sequence[Step]) -> str:
     output = _FLOAT_NOISE.sub(lambda number: f"{float(number[0]):.12g}", last.text)
     if len(output) < 200 and len(numbers_in(output)) == 1 and not (last.images or "[" in output):
         return f"Answer with exactly this output: {output}"
-    # Without a number in the output, the answer's may well be a count of what it lists.
-    return "Use only numbers that the code printed. If the result is not among them, write code that prints it." * bool(
-        printed
-    )
+    if not printed:  # The answer's number may well be a count of what the output lists.
+        return ""
+    return "Use only numbers that the code printed. If the result is not among them, write code that prints it."
 
 
 def _rounds_to(value: float, written: str) -> bool:

@@ -1,6 +1,7 @@
 """The parts of an agent, and what they share for the length of one call of it."""
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from ..common.approval import Approver
@@ -30,6 +31,9 @@ class Crew:
     system_extension: str
     approve: Approver | None
 
+    def open_memory(self, on_notice: Callable[[str], None] | None = None) -> Memory | None:
+        return Memory(self.executor.workspace.memory, on_notice) if self.memory is True else self.memory or None
+
 
 class Shift:
     """One turn, or one verdict on a turn. Its events go to the session's log, and to `listener`."""
@@ -55,9 +59,8 @@ class Shift:
         def tell(text: str) -> None:
             loop.call_soon_threadsafe(self.emit, Notice(text))
 
-        memory = Memory(crew.executor.workspace.memory, tell) if crew.memory is True else crew.memory or None
         reflector = Reflector(self.helper) if crew.reflect else None
-        return Learner(turn.task, self.session.id, memory, reflector, self.emit, turn.learning)
+        return Learner(turn.task, self.session.id, crew.open_memory(tell), reflector, self.emit, turn.learning)
 
     def work_of(self, turn: PastTurn, answer: str, verified: bool) -> Work:
         earlier = tuple(step for past in self.session.state.turns[:-1] for step in past.steps)
