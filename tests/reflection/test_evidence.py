@@ -1,3 +1,5 @@
+import contextlib
+import re
 import sqlite3
 
 import openpyxl
@@ -113,6 +115,8 @@ async def test_findings_and_messages_are_bounded(one_sandbox, findings):
         ("q.csv", "id,n\n1,5\n2,6\n2,6\n3,5\n3,5\n4,1\n", "exact duplicates"),
         ("q.json", '{"page": {"rows": [{"cost": "1.5"}]}}', "for record in data['page']['rows']"),
         ("q.json", '[{"cost": "1.5"}, {"cost": 2}]', "float(record['cost'])"),
+        ("q.json", '{"staff": {"a": {"n": 1}, "b": {"n": 2}, "c": {"n": 3}}}', "record in data['staff'].values()"),
+        ("q.log", "10:01 GET 512\n10:02 GET -\n", "line.split()[2] is '-' where there is no number"),
         ("q.jsonl", '{"a": 1, "b": 2}\n{"a": 1}\n', "'b' is missing"),
         ("q.log", "10:01 GET /a\n10:02 PUT /b\n", "line.split()[1] is 'GET' or 'PUT'"),
         ("q.log", "2026-01-01 10:00:00,123 INFO a\n2026-01-01 10:00:01,456 WARN b\n", "[2] is 'INFO' or 'WARN'"),
@@ -131,6 +135,7 @@ async def test_what_makes_an_answer_quietly_wrong_is_found(one_sandbox, name, co
         "room,n\na,1\na,1\nb,1\nb,1\na,1\n",
         "city,n\nOslo,1\nBonn,999\n",
         "day,n\n24-01-05,1\n25-01-06,2\n",
+        "start,n\n9:30,1\n14:00,2\n",
     ],
 )
 async def test_a_sound_table_raises_no_alarm(one_sandbox, content):
@@ -143,6 +148,10 @@ async def test_a_sound_table_raises_no_alarm(one_sandbox, content):
     ("cells", "wanted"),
     [
         (["250 g", "3 kg"], "[0.25, 3.0]"),
+        (["12 kg", "3.5 kg"], "[12.0, 3.5]"),
+        (["12%", "-3.5 %"], "[12.0, -3.5]"),
+        (["1:30", "26:05"], "[90.0, 1565.0]"),
+        (["0:01:30", "2:00:00"], "[1.5, 120.0]"),
         (["90 min", "2 h"], "[1.5, 2.0]"),
         (['"$1,200.50"', "-$3"], "[1200.5, -3.0]"),
         (["1767225600000", "1767312000000"], "2026-01-02"),
@@ -150,6 +159,37 @@ async def test_a_sound_table_raises_no_alarm(one_sandbox, content):
     ],
 )
 async def test_the_advised_conversion_is_right(one_sandbox, cells, wanted):
-    (one_sandbox.workdir / "c.csv").write_text("id,time\n" + "".join(f"a{n},{cell}\n" for n, cell in enumerate(cells)))
+    rows = "".join(f"a{n},{cell}\n" for n, cell in enumerate(cells))
+    (one_sandbox.workdir / "c.csv").write_text("id,runtime\n" + rows)
     call = (await one_sandbox.executor.about_files("c.csv"))[-1].rpartition("use ")[2].rstrip(".")
     assert wanted in (await one_sandbox.executor.execute(f"df = pd.read_csv('c.csv')\nlist({call})")).text
+
+
+@pytest.mark.parametrize(
+    ("title", "cells", "query", "wanted"),
+    [
+        ("top score", ["95", "100"], "SELECT MAX({}) FROM t", 100),
+        ("city", ["Oslo", "oslo ", "Bonn"], "SELECT COUNT(DISTINCT {}) FROM t", 2),
+        ("is_deleted", [0, 1, 0], "SELECT COUNT(*) FROM t WHERE {}", 2),
+        ("deleted_at", [None, "2026-01-01", None], "SELECT COUNT(*) FROM t WHERE {}", 2),
+    ],
+)
+async def test_the_advised_sql_is_right(one_sandbox, title, cells, query, wanted):
+    with contextlib.closing(sqlite3.connect(one_sandbox.workdir / "s.db")) as database:
+        database.executescript(f'DROP TABLE IF EXISTS t; CREATE TABLE t (zip, "{title}")')
+        database.executemany("INSERT INTO t VALUES ('10115', ?)", [(cell,) for cell in cells])
+        database.commit()
+        _tables, _rows, advice = await one_sandbox.executor.about_files("s.db")
+        sql = re.split("use |Compare |condition ", advice)[-1].rstrip(".")
+        assert database.execute(query.format(sql)).fetchone() == (wanted,)
+
+
+@pytest.mark.parametrize(("last_title", "wanted"), [("hours", "3"), ("rate", "2")])
+async def test_sheets_are_read_together_only_if_they_have_the_same_columns(one_sandbox, last_title, wanted):
+    book = openpyxl.Workbook()
+    for sheet, title in ((book.active, "hours"), (book.create_sheet(), last_title)):
+        for row in (["Timesheet"], ["day", title], ["Monday", len(book.sheetnames) - book.index(sheet)]):
+            sheet.append(row)
+    book.save(one_sandbox.workdir / "m.xlsx")
+    call = re.search(r"pd\..*\)", (await one_sandbox.executor.about_files("m.xlsx"))[1])[0]
+    assert (await one_sandbox.executor.execute(f"print({call}['hours'].sum())")).text == wanted

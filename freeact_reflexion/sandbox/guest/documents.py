@@ -4,17 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import json
-import re
+from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from . import values
+from . import quality, values
 
 SAMPLE_RECORDS = 300
-_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?")
-
-_LABEL = re.compile(r"(?i:(?:^|[_ -])(?:id|no|zip|code|phone|version))$|[a-z]Id$")
 
 
 def findings(name: str, text: str, whole: bool) -> list[str]:
@@ -56,14 +53,25 @@ def _shape(value: Any, depth: int = 5) -> str:
         return values.short(value, depth=0)
     if isinstance(value, list):
         return f"[{_shape(value[0], depth - 1)}{', ...' * (len(value) > 1)}]"
-    entries = [f"{key!r}: {_shape(item, depth - 1)}" for key, item in islice(value.items(), 8)]
-    return "{" + ", ".join(entries + ["..."] * (len(value) > 8)) + "}"
+    shown = 2 if _is_keyed(value) else 8
+    entries = [f"{key!r}: {_shape(item, depth - 1)}" for key, item in islice(value.items(), shown)]
+    return "{" + ", ".join(entries + ["..."] * (len(value) > shown)) + "}"
+
+
+def _is_keyed(value: dict[str, Any]) -> bool:
+    """It maps ids to records, most of which have the same fields."""
+    sample = list(islice(value.values(), SAMPLE_RECORDS))
+    if len(sample) < 3 or not all(isinstance(record, dict) and record for record in sample):
+        return False
+    return 2 * Counter(map(frozenset, sample)).most_common(1)[0][1] > len(sample)
 
 
 def _lists(value: Any, path: str = "", depth: int = 5) -> Iterator[tuple[str, list[Any]]]:
-    """The outermost lists of objects, with the subscripts that lead to each."""
+    """The outermost collections of objects, with the code that leads to each."""
     if isinstance(value, list) and value and isinstance(value[0], dict):
         yield path, value
+    elif isinstance(value, dict) and _is_keyed(value):
+        yield f"{path}.values()", list(value.values())
     elif isinstance(value, dict) and depth:
         for key, item in islice(value.items(), 20):
             yield from _lists(item, f"{path}[{key!r}]", depth - 1)
@@ -75,7 +83,7 @@ def _about_fields(records: list[Any]) -> list[str]:
     for key in islice({key: None for record in sample for key in record}, values.MAX_COLUMNS):
         present = [record[key] for record in sample if record.get(key) is not None]
         texts = [value for value in present if isinstance(value, str)]
-        if texts and all(map(_NUMBER.fullmatch, texts)) and not _LABEL.search(key):
+        if quality.are_numbers(key, texts):
             found.append(f"{key!r} holds numbers as text, such as {texts[0]!r}: use float(record[{key!r}]).")
         if len(present) < len(sample):
             found.append(f"In some records {key!r} is {'null' if all(key in r for r in sample) else 'missing'}.")

@@ -7,14 +7,11 @@ import codecs
 import contextlib
 import gzip
 import os
-import pathlib
 import re
-import sqlite3
 import zipfile
 from collections.abc import Iterator
-from itertools import islice
 
-from . import documents, tables, values
+from . import databases, documents, tables, values, workbooks
 
 SAMPLE_BYTES = 256 * 2**10
 MAX_PARSED_BYTES = 5 * 2**20
@@ -43,7 +40,7 @@ def describe(path: str) -> Iterator[str]:
     if not data.strip():
         yield f"{name} is empty."
     elif data.startswith(b"SQLite format 3"):
-        yield from _database(name)
+        yield from databases.findings(name)
     elif data.startswith(b"PK\x03\x04"):
         yield from _archive(name)
     elif re.fullmatch(r"([^\W\d]\w*/)*[^\W\d]\w*\.py", name):
@@ -101,6 +98,9 @@ def _lines(name: str, lines: list[str]) -> Iterator[str]:
     shown = (" or ".join(map(repr, seen)) if len(seen) <= 5 else f"like {seen[0]!r}" for seen in fields)
     if fields:
         yield "; ".join(f"line.split()[{number}] is {text}" for number, text in enumerate(shown)) + "."
+    for number, seen in enumerate(fields):
+        if "-" in seen and len(seen) > 1 and all(word == "-" or word.isdecimal() for word in seen):
+            yield f"line.split()[{number}] is '-' where there is no number, so skip those lines before you call int()."
 
 
 def _module(name: str, source: bytes) -> Iterator[str]:
@@ -112,39 +112,10 @@ def _module(name: str, source: bytes) -> Iterator[str]:
         yield f"{name} is a Python module: use {use}. {said}".strip()
 
 
-def _database(name: str) -> Iterator[str]:
-    described, samples = [], []
-    # `immutable` takes no lock and makes no journal.
-    address = f"{pathlib.Path(name).absolute().as_uri()}?immutable=1"
-    with contextlib.closing(sqlite3.connect(address, uri=True)) as database:
-        query = "SELECT name FROM sqlite_master WHERE type IN ('table', 'view') LIMIT 12"
-        for (table,) in database.execute(query).fetchall():
-            columns = database.execute("SELECT name FROM pragma_table_info(?)", (table,))
-            names = ", ".join(column for (column,) in columns)
-            rows = database.execute('SELECT * FROM "{}" LIMIT 2'.format(table.replace('"', '""'))).fetchall()
-            described.append(f"{table}({names})")
-            samples.append(f"The first rows of {table} are {values.short(rows, items=8)}.")
-    yield f"{name} is a SQLite database with the tables {', '.join(described) or '(none)'}."
-    yield from samples[:3]
-
-
 def _archive(name: str) -> Iterator[str]:
     with zipfile.ZipFile(name) as archive:
         members = archive.namelist()
-    if "xl/workbook.xml" not in members:
+    if "xl/workbook.xml" in members:
+        yield from workbooks.findings(name)
+    else:
         yield f"{name} is a zip archive of {values.listing(members)}."
-        return
-    import openpyxl
-
-    with open(name, "rb") as file:
-        book = openpyxl.load_workbook(file, read_only=True, data_only=True)
-        yield f"{name} is an Excel workbook with the sheets {values.listing(book.sheetnames)}."
-        for sheet in book.worksheets[:3]:
-            cells = sheet.iter_rows(min_row=1, max_row=tables.SAMPLE_ROWS, max_col=60, values_only=True)
-            rows = [["" if cell is None else str(cell) for cell in row] for row in cells]
-            if (header := tables.header_row(rows)) is not None:
-                columns = values.listing(filter(None, rows[header]), values.MAX_COLUMNS)
-                call = f"pd.read_excel({name!r}, sheet_name={sheet.title!r}{f', skiprows={header}' * bool(header)})"
-                yield f"Sheet {sheet.title!r} has the columns {columns} in row {header + 1}: read it with {call}."
-                body = [row for row in rows[header + 1 :] if any(row)]
-                yield from islice(tables.sheet_findings(f"sheet {sheet.title!r}", rows[header], body), 3)

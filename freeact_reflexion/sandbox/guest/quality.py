@@ -12,6 +12,11 @@ _DATE = re.compile(r"(\d{1,2})[/.-](\d{1,2})[/.-]\d{4}(?: .*)?")
 _PLACEHOLDER = re.compile(r"-9{2,}(\.[09]+)?|9{4,}(\.[09]+)?")
 _MEASURE = re.compile(r"-?\d+(?:\.\d+)? ([A-Za-z]{1,3})")
 _MONEY = re.compile(r"-?[$£¥€] ?-?(\d+|\d{1,3}(,\d{3})+)(\.\d\d?)?")
+_PERCENT = re.compile(r"[-+]?\d+(\.\d+)? ?%")
+_CLOCK = re.compile(r"\d{1,3}(:[0-5]\d){1,2}")
+_DURATION = re.compile("duration|elapsed|length|spent|hours|worked|runtime", re.IGNORECASE)
+_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?")
+_LABEL = re.compile(r"(?i:(?:^|[_ -])(?:id|no|zip|code|phone|version))$|[a-z]Id$")
 _SCALES = (
     {"mg": 1e-3, "g": 1, "kg": 1e3, "t": 1e6},
     {"mm": 1e-3, "cm": 1e-2, "m": 1, "km": 1e3},
@@ -28,8 +33,22 @@ def findings(name: str, header: list[str], rows: list[list[str]]) -> Iterator[st
     if repeated > 1 and len(header) > 1 and any(_is_key(column) for column in columns):
         yield f"Some rows of {name} are exact duplicates. To count each once, use df.drop_duplicates()."
     for title, column in zip(header, columns, strict=True):
-        for remark in (_dates, _timestamps, _units, _money, _spellings, _placeholders):
+        for remark in (_dates, _timestamps, _durations, _units, _money, _percentages, _spellings, _placeholders):
             yield from remark(title, column)
+
+
+def are_numbers(title: str, texts: list[str]) -> bool:
+    """Digits that name a thing, as a postcode does, are rightly text."""
+    return bool(texts) and all(map(_NUMBER.fullmatch, texts)) and not _LABEL.search(title)
+
+
+def respelled(column: list[str]) -> str:
+    """The spellings of a value that has several, if there is one."""
+    spellings = dict.fromkeys(column)
+    counts = Counter(cell.strip().lower() for cell in spellings)
+    if counts and (commonest := counts.most_common(1)[0])[1] > 1 and any(map(str.isalpha, commonest[0])):
+        return values.listing((cell for cell in spellings if cell.strip().lower() == commonest[0]), 3)
+    return ""
 
 
 def _is_key(column: list[str]) -> bool:
@@ -57,8 +76,19 @@ def _timestamps(title: str, column: list[str]) -> Iterator[str]:
             yield f"The column {title!r} seems to count {name} since 1970: use {call}."
 
 
+def _durations(title: str, column: list[str]) -> Iterator[str]:
+    colons = {cell.count(":") for cell in column}
+    if len(colons) == 1 and _DURATION.search(title) and all(_CLOCK.fullmatch(cell.strip()) for cell in column):
+        form, padding = ("hours:minutes", " + ':00'") if colons == {1} else ("hours:minutes:seconds", "")
+        call = f"pd.to_timedelta(df[{title!r}]{padding}).dt.total_seconds() / 60"
+        yield f"The column {title!r} holds durations such as {column[0]!r}. If that is {form}, for minutes use {call}."
+
+
 def _units(title: str, column: list[str]) -> Iterator[str]:
     units = {match[1] if (match := _MEASURE.fullmatch(cell.strip())) else "" for cell in column}
+    if len(units) == 1 and "" not in units:
+        call = f"df[{title!r}].str.split().str[0].astype(float)"
+        yield f"Each value of {title!r} ends in {min(units)!r}. For the numbers, use {call}."
     for scale in (scale for scale in _SCALES if len(units) > 1 and units <= scale.keys()):
         largest = max(units, key=scale.__getitem__)
         factors = {unit: size / scale[largest] for unit, size in scale.items() if unit in units}
@@ -73,11 +103,13 @@ def _money(title: str, column: list[str]) -> Iterator[str]:
         yield f"For the amounts in {title!r} as numbers, use {call}."
 
 
+def _percentages(title: str, column: list[str]) -> Iterator[str]:
+    if column and all(_PERCENT.fullmatch(cell.strip()) for cell in column):
+        yield f"For the percentages in {title!r} as numbers, use df[{title!r}].str.strip('% ').astype(float)."
+
+
 def _spellings(title: str, column: list[str]) -> Iterator[str]:
-    spellings = dict.fromkeys(column)
-    counts = Counter(cell.strip().lower() for cell in spellings)
-    if counts and (commonest := counts.most_common(1)[0])[1] > 1 and any(map(str.isalpha, commonest[0])):
-        same = values.listing((cell for cell in spellings if cell.strip().lower() == commonest[0]), 3)
+    if same := respelled(column):
         call = f"df[{title!r}].str.strip().str.lower()"
         yield f"The column {title!r} spells one value in several ways: {same}. To compare them, use {call}."
 
