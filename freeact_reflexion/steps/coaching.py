@@ -41,9 +41,12 @@ class Coach:
             await briefer.withdraw_skill()
             return True
         is_prose = not (reply.message.actions or reply.cut or reply.broken or briefer.brief.answer_format)
-        if not is_prose or conversation.attempt in self._doubted:
+        may_not_act = not steps and briefer.info.actions != "fenced"  # A `ProseModel` is meant to run no code.
+        if not is_prose or may_not_act or conversation.attempt in self._doubted:
             return False
-        if advice := _about_numbers(reply.message.text, briefer.brief.task, steps):
+        # Before any action, an answer may rest on what earlier turns found.
+        given = briefer.brief.task if steps else "\n".join(message.text for message in conversation.history.messages)
+        if advice := _about_numbers(reply.message.text, given, steps):
             self._doubted.add(conversation.attempt)
             briefer.emit(Notice("No output bears out that answer, so the model is asked again."))
             conversation.append(advice)
@@ -63,15 +66,15 @@ def _calls_rightly(code: str, skill: Skill) -> bool:
     return f"def {skill.name}(" not in code and all(least <= len(c.args) + len(c.keywords) <= most for c in calls)
 
 
-def _about_numbers(answer: str, task: str, steps: Sequence[Step]) -> str:
+def _about_numbers(answer: str, given: str, steps: Sequence[Step]) -> str:
     """What to tell the model, if the answer has new numbers and none of them was printed."""
-    claimed = set(numbers_in(_NO_CLAIM.sub("", answer))) - set(numbers_in(task))
+    claimed = set(numbers_in(_NO_CLAIM.sub("", answer))) - set(numbers_in(given))
     outputs = "\n".join(step.result.text for step in steps if not step.result.failure)
     printed = [float(number) for number in (*numbers_in(outputs), *_EXPONENTIAL.findall(outputs))]
-    if not (steps and claimed) or any(_rounds_to(value, number) for number in list(claimed)[:50] for value in printed):
+    if not claimed or any(_rounds_to(value, number) for number in list(claimed)[:50] for value in printed):
         return ""
-    last = steps[-1].result
-    if last.failure or not last.text:
+    last = steps[-1].result if steps else None
+    if not last or last.failure or not last.text:
         return "Do not answer yet. Write code that prints the result."
     output = _FLOAT_NOISE.sub(lambda number: f"{float(number[0]):.12g}", last.text)
     if len(output) < 200 and len(numbers_in(output)) == 1 and not (last.images or "[" in output):

@@ -1,8 +1,9 @@
 import pytest
 from support import asked, code, events_of, of_kind, told
 
-from freeact_reflexion import Memory, ModelInfo
+from freeact_reflexion import CodeActAgent, Memory, ModelInfo, ScriptedModel
 from freeact_reflexion.events import Replied
+from freeact_reflexion.models.prose import ProseModel
 
 SMALL = ModelInfo("small", small=True)
 TASK = "What is the total of the amount column in {}?"
@@ -119,3 +120,15 @@ async def test_an_answer_that_no_output_bears_out_is_withdrawn_once(agent, actio
 async def test_a_rounded_answer_stands(agent, answer):
     worker = agent(code("print(1234.567, 0.25, 2e-5)"), answer, info=SMALL)
     assert (await worker.run("Work it out for 2026.").response()).text == answer
+
+
+async def test_a_number_from_its_head_is_withdrawn_but_one_from_an_earlier_turn_stands(agent):
+    worker = agent("It is 40.", code("print(6 * 7)"), "It is 42.", "I said 42.", info=SMALL)
+    assert (await worker.run("What is 6 times 7?").response()).text == "It is 42."
+    assert asked(worker.model)[1].endswith("Write code that prints the result.")
+    assert (await worker.run("What was that?").response()).text == "I said 42."
+
+
+async def test_one_that_is_to_answer_without_code_is_not_asked_for_any(env):
+    model = ProseModel(ScriptedModel(["It is 42."], info=SMALL), "Use no code.")
+    assert (await CodeActAgent(model, env.executor).run("What is 6 times 7?").response()).text == "It is 42."
