@@ -42,6 +42,7 @@ if TYPE_CHECKING:
     from .retry.strategies import ResetStrategy as ResetStrategy
     from .retry.strategies import TestGate as TestGate
     from .retry.verifiers import Judge as Judge
+    from .sandbox.executor import Executor as Executor
     from .sandbox.spec import SandboxLimits as SandboxLimits
     from .turns.turn import Turn as Turn
 
@@ -60,6 +61,7 @@ _NAMES = {
     "retry.attempt": "Attempt",
     "retry.strategies": "ResetStrategy TestGate",
     "retry.verifiers": "Judge",
+    "sandbox.executor": "Executor",
     "sandbox.spec": "SandboxLimits",
     "turns.turn": "Turn",
 }

@@ -15,7 +15,7 @@ from pathlib import Path
 from ..errors import InputError
 from ..storage import jsonlines
 from ..storage.workspace import Workspace, new_id
-from .entries import Change, same
+from .entries import Change
 from .folder import MAX_ENTRIES, Folder, TooManyFilesError, is_supported
 from .journal import Journal
 from .objects import MAX_FILE_BYTES, Objects
@@ -34,11 +34,12 @@ class FileReport:
 
 
 class FileHistory:
-    """Its methods block, and may be called from any thread. `problem` says why the last look failed."""
+    """Its methods block, and may be called from any thread. `problem` says why the last look failed.
 
-    def __init__(self, workspace: Workspace, root: Path, session: str, private: Iterable[Path] = ()) -> None:
-        hidden = [*private, *workspace.state]
-        self.folder = Folder(root, [p.relative_to(root).as_posix() for p in hidden if root in p.parents])
+    It leaves `private` paths alone. If none are given, it leaves those that the session left last.
+    """
+
+    def __init__(self, workspace: Workspace, root: Path, session: str, private: Iterable[Path] | None = None) -> None:
         self.problem = ""
         store = workspace.checkpoints / hashlib.sha256(os.fsencode(workspace.name_of(root))).hexdigest()[:16]
         self._recovered = workspace.recovered
@@ -49,6 +50,9 @@ class FileHistory:
         if self._journal.path.exists():
             jsonlines.mend(self._journal.path)
             self._journal.load()
+        inside = {p.relative_to(root).as_posix() for p in (*(private or ()), *workspace.state) if root in p.parents}
+        self._hidden = sorted(inside.union(self._journal.hidden if private is None else ()))
+        self.folder = Folder(root, self._hidden)
 
     @property
     def position(self) -> int:
@@ -65,7 +69,7 @@ class FileHistory:
                 if not is_supported():
                     raise OSError(0, "this system cannot open files without following links")
                 self._watcher = self._watcher or self._make_watcher()
-                self._journal.add(self._watcher.changes(self._journal.state), acting)
+                self._journal.add(self._watcher.changes(self._journal.state), acting, self._hidden)
                 self.problem = ""
             except TooManyFilesError:
                 self.problem = f"the working folder has over {MAX_ENTRIES:,} entries"
@@ -86,8 +90,13 @@ class FileHistory:
                 self._objects.prune({entry.content for entry in self._journal.state.values()})
 
     def changes(self, position: int) -> dict[str, Change]:
-        with self._lock:
-            return self._journal.since(position)
+        """It does not wait for a look that is under way, since the journal only grows."""
+        return self._journal.since(position)
+
+    def require_record(self, position: int, of_changes: bool = False) -> None:
+        """With `of_changes`, the agent is known to have changed files since."""
+        if position > self.position or (of_changes and not self._journal.has_acted_since(position)):
+            raise InputError("The record of this session's files has been pruned, so they cannot be restored.")
 
     def content(self, digest: str) -> bytes:
         with self._objects.open(digest) as file:
@@ -95,8 +104,7 @@ class FileHistory:
 
     def restore(self, position: int) -> FileReport:
         with self._lock:
-            if position > self.position:
-                raise InputError("The record of this session's files has been pruned, so they cannot be restored.")
+            self.require_record(position)
             self.look(acting=True)
             try:
                 return FileReport(problems={".": self.problem}) if self.problem else self._restore(position)
@@ -105,8 +113,7 @@ class FileHistory:
 
     def _restore(self, position: int) -> FileReport:
         state = self._journal.state
-        changes = self.changes(position)
-        edited = {path for path, (_, after) in changes.items() if path in state and not same(after, state[path])}
+        edited = self._journal.edited_since(position) & self.changes(position).keys()
         self._unlock(position)
         changes = self.changes(position)
         targets = {path: before for path, (before, _) in changes.items() if not _in_git_store(path, changes)}

@@ -100,7 +100,7 @@ def _skills(family: Any) -> None:
 
 def _lessons(family: Any) -> None:
     def command(name: str, handler: str, help: str, json: bool = False) -> Any:
-        return _command(family, name, f"lessons.{handler}", help, "workspace", json=json)
+        return _command(family, name, f"lessons.{handler}", help, "--workspace-path", json=json)
 
     command("list", "list_all", "list the lessons", json=True)
     command("show", "show", "show a lesson and where it came from", json=True).add_argument("id", type=_checked(COUNT))

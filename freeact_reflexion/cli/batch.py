@@ -26,18 +26,13 @@ from .results import EXIT_STATUS, as_json, print_json, print_table
 from .screen import Screen
 
 CONCURRENCY = 4
+# With other values of these, an old result would answer another question.
 CIRCUMSTANCES = (
-    "workdir",
-    "mount",
-    "env",
-    "check",
-    "judge",
-    "lint",
-    "protect",
-    "strategy",
-    "attempts",
-    "system_extension",
+    *("workdir", "mount", "env", "check", "judge", "lint", "protect", "strategy", "attempts"),
+    *("temperature", "skill_modules", "no_reflect", "no_memory", "no_skills"),
 )
+# With other values of these, only a task that met a limit could end differently.
+LIMITS = ("max_steps", "max_cost", "max_total_tokens", "max_tokens")
 
 
 async def run_batch(arguments: Namespace) -> int:
@@ -49,9 +44,8 @@ async def run_batch(arguments: Namespace) -> int:
     renderer = Renderer(Screen(Console(stderr=True)))
     show = without_repeats(renderer)
     models = choose_models(arguments, show)
-    # With other files, checks or models, an old result would answer another question.
     given = {key: value for key in CIRCUMSTANCES if (value := getattr(arguments, key))}
-    jobs = read_jobs(source, dumps([models.actor.info.name, given], default=str))
+    jobs = read_jobs(source, dumps([models.actor.info.name, given, launch.system_extension(arguments)], default=str))
     options = launch.turn_options(arguments, models)
     arguments.workspace_path = Workspace.at(arguments.workspace_path).root
     if arguments.workdir and arguments.scheduler:
@@ -60,9 +54,17 @@ async def run_batch(arguments: Namespace) -> int:
         job.key: partial(_do, job, arguments, models, options, print if arguments.scheduler else show) for job in jobs
     }
     concurrency = arguments.concurrency or (1 if arguments.workdir else CONCURRENCY)
+
+    def is_stale(result: Json) -> bool:
+        return result["status"] == "limit" and result.get("limits") != _limits(arguments)
+
     with renderer.screen.in_use():
-        done = await run_jobs(work, output, concurrency, arguments.scheduler, show)
+        done = await run_jobs(work, output, concurrency, arguments.scheduler, show, is_stale)
     return _report(jobs, done, output, arguments.json, renderer.screen)
+
+
+def _limits(arguments: Namespace) -> Json:
+    return {key: getattr(arguments, key) for key in LIMITS}
 
 
 def _report(jobs: list[Job], done: dict[str, Json], output: Path, json: bool, screen: Screen) -> int:
@@ -90,4 +92,4 @@ async def _do(job: Job, arguments: Namespace, models: Models, options: RunOption
                 response = event.response if isinstance(event, TurnFinished) else response
         except FreeactError as error:
             response = response if response.session else Response("", "error", str(error))
-    return {"id": job.id, "task": job.task, **as_json(response), "workdir": str(own.workdir)}
+    return {"id": job.id, "task": job.task, **as_json(response), "workdir": str(own.workdir), "limits": _limits(own)}

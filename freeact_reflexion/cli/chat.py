@@ -21,7 +21,7 @@ async def main(arguments: Namespace) -> None:
     if arguments.workdir:
         working_folder(arguments.workdir)
     models = choose_models(arguments, chat.renderer)
-    arguments.approve = not arguments.no_approve and (arguments.approve or arguments.sandbox == "none")
+    arguments.approve = arguments.sandbox == "none" if arguments.approve is None else arguments.approve
     if (arguments.approve or arguments.confirm) and not chat.keyboard.is_terminal:
         raise InputError("Asking for approval needs a terminal. Pass --no-approve, or use `run`.")
     if arguments.session:

@@ -5,6 +5,7 @@ import re
 import sys
 import tomllib
 from argparse import Namespace
+from collections.abc import Container
 from pathlib import Path
 from typing import Any
 
@@ -24,19 +25,33 @@ def complete(arguments: Namespace, may_ask: bool) -> None:
     for path in filter(Path.is_file, (settings.dotenv_path(), *files)):
         if not is_trusted(path, arguments, may_ask):
             print(f"Not loaded: {trust.needs_consent(path)}", file=sys.stderr)
-    tables = [_read(path) for path in files]
-    variables = settings.everything()
+    flags = {key: value for key in OPTIONS if (value := getattr(arguments, key, None)) is not None}
+    layers = [flags, _from_variables(flags), *map(_read, files)]
+    _keep_servers_apart(layers)
+    for layer in layers:
+        if layer.get("no_approve"):
+            layer["approve"] = False
     for key, option in OPTIONS.items():
-        if getattr(arguments, key, None) is not None:
-            continue
-        name = f"FREEACT_{key.upper()}"
-        if text := variables.get(name):
-            value = _converted(option, text, name)
-        else:
-            value = next((table[key] for table in tables if key in table), [] if option.many else option.default)
+        value = next((layer[key] for layer in layers if key in layer), [] if option.many else option.default)
         setattr(arguments, key, value)
     if arguments.mcp_config and Path(arguments.mcp_config).is_file():
         is_trusted(Path(arguments.mcp_config), arguments, may_ask)
+
+
+def _from_variables(overridden: Container[str]) -> dict[str, Any]:
+    variables = settings.everything()
+    names = {key: f"FREEACT_{key.upper()}" for key in OPTIONS if key == "model_name" or key not in overridden}
+    return {key: _converted(OPTIONS[key], variables[name], name) for key, name in names.items() if name in variables}
+
+
+def _keep_servers_apart(layers: list[dict[str, Any]]) -> None:
+    """A server and a key that were set beside one provider's model must not be used for another's."""
+    naming = [layer for layer in layers if "model_name" in layer]
+    providers = [layer["model_name"].partition("/")[0] if "/" in layer["model_name"] else "" for layer in naming]
+    for layer, provider in zip(naming, providers, strict=True):
+        if provider and providers[0] and provider != providers[0]:
+            layer.pop("base_url", None)
+            layer.pop("api_key", None)
 
 
 def is_trusted(path: Path, arguments: Namespace, may_ask: bool = False) -> bool:

@@ -13,8 +13,8 @@ from rich.console import Console
 
 from ..errors import InputError
 from ..events import Event, Progress
+from .faults import describe
 from .keyboard import Interrupted, Keyboard
-from .main import describe
 from .render import Renderer, spending
 from .screen import Screen
 

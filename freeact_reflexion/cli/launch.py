@@ -77,12 +77,16 @@ def turn_options(a: Namespace, models: Models) -> RunOptions:
     return options
 
 
+def system_extension(a: Namespace) -> str | None:
+    return read_text(Path(a.system_extension), MAX_EXTENSION_BYTES) if a.system_extension else None
+
+
 @contextlib.asynccontextmanager
 async def started(
     a: Namespace, models: Models, emit: Emit, approve: Approver | None = None
 ) -> AsyncIterator[tuple[CodeActAgent, RunOptions]]:
     """An agent in its sandbox, and the options that had to wait for that sandbox."""
-    extension = read_text(Path(a.system_extension), MAX_EXTENSION_BYTES) if a.system_extension else None
+    extension = system_extension(a)
     # An SDK is imported while the sandbox starts, but a mistyped local model should not wait for one.
     preparing = asyncio.create_task(models.prepare())
     try:

@@ -8,8 +8,8 @@ import sys
 from typing import NoReturn
 
 from ..common.text import visible
-from ..errors import FreeactError, InputError
 from .arguments import PROGRAM, parse
+from .faults import describe, exit_status
 
 INTERRUPTED = 130
 
@@ -39,16 +39,6 @@ def execute(words: list[str]) -> int:
             print(visible(describe(error)), file=sys.stderr)
         return exit_status(error)
     return status
-
-
-def describe(error: BaseException) -> str:
-    if isinstance(error, FreeactError):
-        return str(error)
-    return f"Unexpected {type(error).__name__}: {error}. Pass --debug to see where."
-
-
-def exit_status(error: BaseException) -> int:
-    return 2 if isinstance(error, InputError) else 3
 
 
 def _dispatch(words: list[str]) -> int:

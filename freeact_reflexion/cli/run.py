@@ -12,7 +12,7 @@ from ..sessions.records import encode
 from ..turns.options import MAX_TASK_CHARACTERS, checked_task
 from . import launch
 from .choosing import choose_models
-from .main import describe
+from .faults import describe
 from .render import Renderer, show_turn
 from .results import EXIT_STATUS, as_json, print_json, say
 from .screen import Screen

@@ -119,7 +119,7 @@ async def run(arguments: Namespace) -> int:
     worked = result.status == "ok" and bool(reply)
     summary = result.failure.summary if result.failure else ""
     if not summary.startswith("FileNotFoundError"):  # A mistyped path is not the skill's fault.
-        library.record.count(skill, worked)
+        library.count(skill, worked)
     if arguments.json:
         from ..sessions.records import plain
 

@@ -7,8 +7,9 @@ from urllib.parse import quote
 # Hiding a value such as "1" or "true" would garble all output and protect nothing.
 MIN_SECRET_LENGTH = 6
 
-# The same goes for STAGE=production, and for the placeholder keys of local servers.
-_WORD = re.compile("[A-Za-z][a-z]{0,11}|lm-studio|not-needed")
+# The same goes for the placeholder keys of local servers, and for a word, a date or a path by a harmless name.
+_PLACEHOLDERS = ("ollama", "lm-studio", "not-needed", "sk-no-key-required")
+_PLAIN = re.compile(r"[A-Za-z][a-z]{0,11}|\d{4}-\d\d(-\d\d)?|(/[a-z_.-]{1,20}\d?)+/?")
 _SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASS|PWD|AUTH|CRED|PIN|(?i:secret|pass|token)")
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -22,7 +23,8 @@ class Masker:
         self._pattern: re.Pattern[str] | None = None
 
     def add(self, name: str, value: str) -> None:
-        if len(value) < MIN_SECRET_LENGTH or (_WORD.fullmatch(value) and not _SECRET_NAME.search(name)):
+        is_plain = _PLAIN.fullmatch(value) and not _SECRET_NAME.search(name)
+        if len(value) < MIN_SECRET_LENGTH or value in _PLACEHOLDERS or is_plain:
             return
         for form in (value, repr(value)[1:-1], json.dumps(value)[1:-1], quote(value.encode(errors="replace"), safe="")):
             self._labels.setdefault(form, f"[secret {name}]")

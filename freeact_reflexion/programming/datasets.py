@@ -14,7 +14,7 @@ from .languages import Language, language_named
 
 _GITHUB = "https://raw.githubusercontent.com"
 HUMANEVAL = {
-    "python": f"{_GITHUB}/openai/human-eval/master/data/HumanEval.jsonl.gz",
+    "python": f"{_GITHUB}/openai/human-eval/6d43fb980f9fee3c892a914eda09951f772ad10d/data/HumanEval.jsonl.gz",
     "rust": f"{_GITHUB}/noahshinn/reflexion/245fd1190147e464c847e4c385f8c9e88f41562a"
     "/programming_runs/benchmarks/humaneval-rs.jsonl",
 }

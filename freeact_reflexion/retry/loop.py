@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import dataclass, replace
 
 from ..common.cancelling import uninterrupted
-from ..errors import InputError
+from ..errors import InputError, ModelError
 from ..events import AttemptFinished, AttemptStarted, Notice, TurnStatus, Verdict
 from ..models.calling import BudgetExceededError
 from .attempt import Attempt, Stage
@@ -65,6 +65,10 @@ class AttemptLoop:
             if best is None:
                 raise
             best = replace(best, status="limit", reason=str(error)) if best.status == "failed" else best
+        except ModelError as error:
+            if best is None or best.status == "failed":
+                raise
+            self.stage.steps.emit(Notice(f"There is no further attempt. {error}"))
         if best and best.saved:
             await uninterrupted(self._return_to(best.saved, best.attempt.number))
         assert best

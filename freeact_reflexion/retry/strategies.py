@@ -8,7 +8,7 @@ from ..common.notes import note
 from ..common.plugins import load_plugin
 from ..common.text import paragraphs, shorten, some_of
 from ..errors import InputError
-from ..events import Verdict
+from ..events import ExecutionResult, Verdict
 from ..models.base import Model
 from ..reflection.showing import files_note
 from .attempt import Attempt
@@ -103,7 +103,7 @@ class TestGate(ResetStrategy):
         if not commands:
             raise InputError("The tests strategy needs a command to gate on. Give --check or --lint.")
         results = {check: (await check.run(attempt))[0] for check in commands}
-        return {check: result.text if result.status == "error" else None for check, result in results.items()}
+        return {check: _whole(result) if result.status == "error" else None for check, result in results.items()}
 
     async def verify(self, attempt: Attempt) -> Verdict:
         verdicts = []
@@ -129,9 +129,14 @@ class TestGate(ResetStrategy):
         verdict = check.verdict(result, code)
         if result.status != "error" or before is None:
             return verdict
-        if new := new_failures(before, result.text):
+        if new := new_failures(before, _whole(result)):
             return replace(verdict, evidence=f"New failures: {some_of(new)}\n{verdict.evidence}")
         return Verdict("unverified", f"`{check.command}` has no new failures, but old ones remain.", by="check")
+
+
+def _whole(result: ExecutionResult) -> str:
+    """A new failure may be in the part that was cut."""
+    return result.log.read_text("utf-8") if result.log else result.text
 
 
 STOCK: dict[str, type[ResetStrategy]] = {

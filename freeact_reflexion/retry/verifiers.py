@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 
 from ..common.text import one_line, paragraphs, shorten
-from ..errors import FreeactError, InputError
+from ..errors import FreeactError, InputError, SandboxError
 from ..events import ExecutionResult, Verdict
 from ..models.calling import BudgetExceededError
 from ..prompts import prompt
@@ -50,6 +50,8 @@ class Check:
 
     async def run(self, attempt: Attempt) -> tuple[ExecutionResult, int | None]:
         result, code = await attempt.shell(self.command)
+        if result.status == "died" and not result.failure:
+            raise SandboxError(f"The sandbox stopped while the check `{self.command}` ran.")
         if code and (missing := _missing(result.text, code)) and not _up_to_the_agent(missing, self.command, attempt):
             raise InputError(
                 f"The check `{self.command}` cannot run: {one_line(result.text).rstrip('.')}. "

@@ -1,7 +1,7 @@
 """Keeps a kernel alive in a sandbox, and keeps the frozen copies that it can go back to."""
 
 import secrets
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ..common.masking import Masker
 from ..errors import SandboxError
@@ -66,6 +66,7 @@ class Kernels:
         assert self._client
         room = self._spec.limits.memory_bytes * MEMORY_SHARE
         spared = spare.name if spare else ""
+        self.latest = self.latest and replace(self.latest, label="an earlier checkpoint")  # Unless this one is kept.
         if "bytes" not in reply:
             return KernelCheckpoint(checkpoint.label, problem=reply.get("problem", "the kernel did not answer"))
         if reply["bytes"] + self._sizes.get(spared, 0) > room:

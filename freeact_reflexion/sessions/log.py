@@ -57,7 +57,8 @@ class SessionLog:
             lock.release()
 
     def write(self, record: Record) -> None:
-        jsonlines.append(self.path, encode(record, self._mask))
+        """A header is not masked, since the session is found again by it."""
+        jsonlines.append(self.path, encode(record, str if isinstance(record, Header) else self._mask))
 
     def read(self) -> Iterator[Record]:
         """The header, and then the rest."""

@@ -68,9 +68,11 @@ def decode(data: Json) -> Record | None:
 
 
 def plain(value: Any, mask: Callable[[str], str] = str) -> Any:
-    """A value as JSON takes it, with every string masked."""
-    if isinstance(value, str | PurePath):
-        return mask(str(value))
+    """A value as JSON takes it, with every string masked. Paths are our own, and have to stay usable."""
+    if isinstance(value, PurePath):
+        return str(value)
+    if isinstance(value, str):
+        return mask(value)
     if value is None or isinstance(value, int) or (isinstance(value, float) and math.isfinite(value)):
         return value
     if isinstance(value, tuple | list):

@@ -103,6 +103,7 @@ class Session:
 
     async def _undo(self, turn: PastTurn) -> Restored:
         if turn.end is None:  # Otherwise an undo was interrupted, and this one finishes it.
+            self.timeline.files.require_record(turn.start.files, bool(turn.response and turn.response.files_changed))
             await asyncio.to_thread(self.timeline.files.look)  # A kill may have left changes unrecorded.
             end = self.timeline.mark("the end of the turn", spare=turn.start)
             self.record(Undoing(end.files))

@@ -85,6 +85,11 @@ class Library:
         parts = [decoded(read_file(page)) if page.exists() else "", read_source(script) if script.exists() else ""]
         return shorten("\n".join(filter(None, parts)), MAX_SHOWN_SOURCE)
 
+    def count(self, skill: Skill, worked: bool) -> None:
+        """A bundled skill fails by what it is given, and is not to be flagged for that."""
+        if worked or Path(skill.path).parent != bundled_folder():
+            self.record.count(skill, worked)
+
     def new_problems(self) -> list[str]:
         """Why skills were skipped. Each is told once."""
         new = [problem for problem, told in self._problems.items() if not told]

@@ -37,7 +37,9 @@ class Saver:
         """Unless the user `asked`, trouble here is only a notice: the turn's own work is done."""
         try:
             problem = await self._save(work, name, asked) if self.library.saved else "Skills are switched off."
-        except (SandboxError, InputError, OSError) as error:
+        except Exception as error:
+            if asked and not isinstance(error, SandboxError | InputError | OSError):
+                raise
             problem = f"No skill was saved: {error}"
         if asked and problem is not None:
             raise InputError(problem or "The last turn ran no code that could become a skill.")

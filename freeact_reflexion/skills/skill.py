@@ -91,7 +91,8 @@ def read_skill(path: Path) -> Skill:
     elif not (path.stem if path.is_file() else path.name).isidentifier():
         raise BrokenSkillError(f"{path.name} cannot be imported under that name; use letters, digits and _")
     metadata = facts.get("metadata", {})
-    vouched = metadata.get("digest") in (None, facts.get("digest"))  # An edit by hand is not verified.
+    # Other tools use these keys too, and an edit by hand is not verified.
+    vouched = "freeact-format" in metadata and metadata.get("digest") in (None, facts.get("digest"))
     status = "verified" if vouched and metadata.get("status") == "verified" else "unverified"
     return Skill(name, status=status, path=str(path), **facts)
 

@@ -58,7 +58,7 @@ def add_version(folder: Path, files: Files) -> int:
 
 def versions(folder: Path) -> list[int]:
     """Those in the history, oldest first."""
-    return sorted(int(path.name) for path in (folder / HISTORY).glob("[0-9]*") if path.name.isdigit())
+    return sorted(int(path.name) for path in (folder / HISTORY).glob("[0-9]*") if path.name.isdecimal())
 
 
 def metadata_of(folder: Path) -> dict[str, Any]:

@@ -28,7 +28,7 @@ async def count_uses(
         emit(SkillUsed(name))
         if library.saved and ran is not None:
             try:
-                await asyncio.to_thread(library.record.count, skills[name], ran and verdict.outcome != "failed")
+                await asyncio.to_thread(library.count, skills[name], ran and verdict.outcome != "failed")
             except (InputError, OSError) as error:
                 emit(Notice(f"The use of {name} was not counted: {error}"))
     return frozenset(name for name, ran in results.items() if ran is False)

@@ -111,7 +111,7 @@ class _Parameters(ast.NodeTransformer):
         ):
             return False
         text = str(value)
-        telling = sum(map(str.isalnum, text)) > 1 or (text.isdigit() and int(text) > 2)
+        telling = sum(map(str.isalnum, text)) > 1 or (text.isdecimal() and int(text) > 2)
         return self._is_file(value) or (
             telling and bool(re.search(rf"(?<![\w.]){re.escape(text)}(?!\.?\w)", self._task))
         )

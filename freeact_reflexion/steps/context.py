@@ -1,7 +1,7 @@
 """Keeps the conversation inside the model's context window.
 
 Shrinking breaks the provider's cache, so it is done seldom and goes well below the limit: first
-old results are cut, then old exchanges become a summary. The task and the lessons stay.
+old results are cut, then old exchanges become a summary. The task, its images and the lessons stay.
 """
 
 from dataclasses import replace
@@ -105,7 +105,7 @@ async def _summarise(history: History, helper: Caller, room: int) -> History:
     notes = [n for m in messages[history.task : keep] for n in notes_in(m.text.replace(history.brief, ""))[1]]
     summary = await _summary(tuple(old), helper, budget, room)
     text = "\n\n".join([history.brief, f"Summary of the conversation so far:\n{summary}", *dict.fromkeys(notes)])
-    return History((Message("user", text), *messages[keep:]), 0, history.brief)
+    return History((Message("user", text, images=messages[history.task].images), *messages[keep:]), 0, history.brief)
 
 
 async def _summary(old: tuple[Message, ...], helper: Caller, budget: int, room: int) -> str:
@@ -127,7 +127,7 @@ def _limit_images(conversation: Conversation) -> None:
     if sum(len(message.images) for message in history.messages) <= MAX_IMAGES:
         return
     messages, count = [], 0
-    for message in reversed(history.messages):
+    for number, message in reversed(list(enumerate(history.messages))):
         count += len(message.images)
-        messages.append(replace(message, images=()) if count > MAX_IMAGES // 2 else message)
+        messages.append(replace(message, images=()) if count > MAX_IMAGES // 2 and number != history.task else message)
     conversation.history = replace(history, messages=tuple(reversed(messages)))

@@ -6,6 +6,7 @@ import io
 import json
 import zlib
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -22,7 +23,7 @@ Rows = Iterator[tuple[int, dict[str, Any]]]
 def read_text(path: Path, limit: int = MAX_BYTES) -> str:
     try:
         with (gzip.open if path.suffix == ".gz" else open)(trust.resolve(path), "rb") as file:
-            content = file.read(limit + 1)
+            content = b"".join(islice(iter(partial(file.read, 2**20), b""), (limit >> 20) + 1))
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from error
     if len(content) > limit:

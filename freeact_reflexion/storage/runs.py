@@ -30,11 +30,17 @@ def read_results(path: Path) -> dict[str, Json]:
 
 
 async def run_jobs(
-    jobs: Mapping[str, Job], output: Path, concurrency: int, scheduler: str | None, emit: Emit
+    jobs: Mapping[str, Job],
+    output: Path,
+    concurrency: int,
+    scheduler: str | None,
+    emit: Emit,
+    is_stale: Callable[[Json], bool] = lambda result: False,
 ) -> dict[str, Json]:
-    """A result has a `status`. One whose status is "error" has a `reason`, and is tried again next time."""
+    """A result has a `status`. One whose status is "error" has a `reason`. Such and stale ones are done again."""
     with _results(output) as done:
-        waiting = {key: job for key, job in jobs.items() if done.get(key, {}).get("status", "error") == "error"}
+        settled = {key for key, result in done.items() if result["status"] != "error" and not is_stale(result)}
+        waiting = {key: job for key, job in jobs.items() if key not in settled}
         finished, faults = len(jobs) - len(waiting), 0
         emit(Progress("Tasks", finished, len(jobs)))
         results = _on_cluster(waiting, scheduler) if scheduler else _here(waiting, concurrency)

@@ -29,7 +29,9 @@ class Workspace:
 
     def create(self) -> None:
         try:
-            if not self.root.exists():  # Sessions quote the user's data, and should not be committed by accident.
+            # Sessions quote the user's data, and should not be committed by accident.
+            ours = tuple(path.name for path in (self.files, *self.state))
+            if not self.sessions.exists() and all(path.name.startswith(ours) for path in self.root.glob("*")):
                 write_whole(self.root / ".gitignore", "*\n")
             for folder in (self.skills, self.packages, self.sessions, self.outputs):
                 folder.mkdir(parents=True, exist_ok=True)

@@ -153,3 +153,26 @@ def test_the_chat_keeps_no_lesson_while_memory_is_off(playing):
     assert (
         "Memory is switched off" in result.stdout + result.stderr and cli("lessons", "list", "--json").stdout == "[]\n"
     )
+
+
+def test_a_higher_limit_redoes_only_the_tasks_that_met_it(playing, provider, here):
+    (here / "tasks.txt").write_text("Quick.\nSlow.")
+
+    def model(body):
+        return (
+            code(f"print({len(body['messages'])})") if "Slow." in str(body) and len(body["messages"]) < 6 else "Done."
+        )
+
+    for steps, statuses, calls in (
+        ("1", "unverified limit", 3),
+        ("1", "unverified limit", 3),
+        ("5", "unverified unverified", 6),
+    ):
+        run = cli("run", "--batch", "tasks.txt", "--json", "--no-skills", "--max-steps", steps, *playing(model))
+        assert [row["status"] for row in json.loads(run.stdout)] == statuses.split() and len(provider.actions) == calls
+
+
+def test_a_workspace_that_another_command_began_is_kept_out_of_git(playing, here):
+    cli("lessons", "add", "Be kind.")
+    cli("run", "Hi.", *playing("Hello."))
+    assert (here / "workspace/.gitignore").read_text() == "*\n"

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from nbclient import NotebookClient
-from support import PROGRAM, cli, code, wait_until
+from support import PROGRAM, cli, code, stored_text, wait_until
 
 from freeact_reflexion import CodeActAgent, InputError, ScriptedModel
 from freeact_reflexion.events import ActionFinished, ExecutionResult, Failure, Step
@@ -112,3 +112,28 @@ def test_good_confirms_a_lesson_after_a_resume(playing):
     flags = playing(code("d = {'K': 1}; print(d['k'])"), code("print(sum(d.values()))"), "1")
     cli("run", "Go.", *flags)
     assert "Lesson 1 is confirmed" in cli("--continue", *flags, stdin="/good\n").stdout.partition("Resumed.")[2]
+
+
+def test_an_undo_after_a_kill_leaves_private_files_alone(playing, here):
+    (project := here / "project").mkdir()
+    (project / ".env").write_text("TOKEN=only-here")
+    flags = [*playing(code("open('made', 'w'); __import__('time').sleep(60)")), "--workdir", "project"]
+    with subprocess.Popen([*PROGRAM, "run", "Go.", *flags, "--expose-private"]) as process:
+        wait_until((project / "made").exists)
+        process.kill()
+    assert cli("sessions", "undo", "last").returncode == 0
+    assert [path.name for path in project.iterdir()] == [".env"] and "only-here" not in stored_text(here / "workspace")
+
+
+def test_an_undo_whose_record_was_pruned_is_refused(playing, here, files):
+    cli("run", "Go.", *playing(code("open('made', 'w')"), "Done."))
+    next(here.glob("workspace/checkpoints/*/*.jsonl")).unlink()
+    result = cli("sessions", "undo", "last")
+    assert result.returncode == 2 and "pruned" in result.stderr and (files / "made").exists()
+
+
+def test_a_session_is_found_again_though_its_folder_is_a_masked_value(playing, here):
+    (project := here / "Project").mkdir()
+    flags = [*playing("One.", "Two."), "--env", f"SECRET_HOME={project}"]
+    cli("run", "Go.", "--workdir", project, *flags)
+    assert cli("run", "Go on.", "--continue", *flags).stdout == "Two.\n"

@@ -49,3 +49,18 @@ def test_a_file_in_an_exposed_folder_needs_consent_after_each_change(here, capsy
         (here / "freeact.toml").write_text(f"max-steps = {steps}")
         assert settled().max_steps == 30 and "--trust-settings" in capsys.readouterr().err
         assert settled("--trust-settings").max_steps == settled().max_steps == steps
+
+
+def test_a_server_and_its_key_are_not_used_for_another_providers_model(here):
+    (here / "freeact.toml").write_text("model-name = 'openai/a'\nbase-url = 'http://127.0.0.1:1'\napi-key = 'k'")
+    same, other = settled("--model-name", "openai/b"), settled("--model-name", "anthropic/b")
+    assert (same.base_url, same.api_key, other.base_url, other.api_key) == ("http://127.0.0.1:1", "k", None, None)
+
+
+@pytest.mark.parametrize(
+    ("stored", "flag", "asks"), [("no-approve", "--approve", True), ("approve", "--no-approve", False)]
+)
+def test_a_flag_beats_its_stored_opposite(here, stored, flag, asks):
+    (here / "freeact.toml").write_text(f"{stored} = true")
+    config.complete(arguments := parse([flag]), may_ask=False)
+    assert arguments.approve is asks

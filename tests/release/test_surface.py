@@ -18,7 +18,6 @@ from freeact_reflexion import evaluation, events, programming
 from freeact_reflexion.cli import utils
 from freeact_reflexion.cli.arguments import build_parser
 from freeact_reflexion.models.remote import ModelOptions
-from freeact_reflexion.sandbox.executor import Executor
 from freeact_reflexion.turns.options import RunOptions
 
 MANUAL = set(re.findall(r"[\w-]+", " ".join(page.read_text() for page in ROOT.glob("docs/*.md"))))
@@ -89,7 +88,7 @@ def test_python_names_and_signatures():
     modules = {module: module.__all__ for module in (freeact_reflexion, programming, evaluation, utils)} | {
         events: kinds
     }
-    lines = [*entries("Executor", Executor)]
+    lines = []
     for module, names in modules.items():
         place = module.__name__.removeprefix("freeact_reflexion")
         lines += (

@@ -1,7 +1,7 @@
 import pytest
 from support import asked, code, events_of, of_kind
 
-from freeact_reflexion import InputError, Judge, ResetStrategy, ScriptedModel, TestGate, Verdict
+from freeact_reflexion import InputError, Judge, ModelError, ResetStrategy, ScriptedModel, TestGate, Verdict
 from freeact_reflexion import events as e
 
 SPOIL = code("x = 1; open('junk', 'w').close()")
@@ -130,3 +130,18 @@ async def test_an_attempt_that_alters_a_protected_file_is_not_verified(agent, fi
 async def test_a_missing_program_that_the_task_asks_for_is_a_failed_attempt(agent):
     turn = agent("Done.", reflect=False).run("Write a script called build.", check="./build", attempts=1)
     assert (await turn.response()).status == "failed"
+
+
+async def test_a_new_failure_is_seen_in_the_middle_of_a_long_report(agent, files):
+    old = "".join(f"old_{n}.py:1: E501 line too long\n" for n in range(400))
+    (files / "report").write_text(old + old)
+    worker = agent(write("report", f"{old}new.py:1: F821 undefined\n{old}"), "Done.", reflect=False)
+    response = await worker.run("Go.", attempts=1, strategy=TestGate("cat report; false")).response()
+    assert response.status == "failed" and "F821" in response.reason
+
+
+async def test_a_providers_fault_does_not_cost_an_attempt_that_passed(agent, files):
+    worker = agent(write("good", ""), "42", write("half", ""), ModelError("No credit."), others=["PASS"], skills=False)
+    events = await events_of(worker.run("Go.", check="grep 42", strategy="best-of"))
+    assert (events[-1].response.status, [path.name for path in files.iterdir()]) == ("verified", ["good"])
+    assert any("No credit." in notice.text for notice in of_kind(events, e.Notice))

@@ -117,3 +117,18 @@ async def test_an_open_file_that_was_replaced_is_reported(agent):
     worker = agent(code("f = open('log', 'w')"), "a", code("f.close(); __import__('os').rename('log', 'old')"), "b")
     await play(worker, 2)
     assert "opened again" in (await worker.undo()).problems[0]
+
+
+async def test_an_edit_between_two_turns_is_reported_when_it_is_reverted(agent, files):
+    worker = agent(code("open('f', 'w').write('one')"), "Done.", code("open('f', 'w').write('two')"), "Done.")
+    await play(worker, 1)
+    (files / "f").write_text("user")
+    await play(worker, 1)
+    first, second = await worker.undo(), await worker.undo()
+    assert (first.edited, second.edited, (second.recovered / "f").read_text()) == ((), ("f",), "user")
+
+
+async def test_variables_from_an_older_checkpoint_are_not_said_to_be_this_turns(agent):
+    thread = "import threading, time; x = 2; threading.Thread(target=time.sleep, args=[99]).start()"
+    worker = agent(code("x = 1"), "a", code(thread), "b", code("import os; os._exit(1)"), "c", reflect=False)
+    assert "as they were at an earlier checkpoint" in (await play(worker, 3)).steps[0].result.text

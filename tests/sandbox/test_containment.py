@@ -175,3 +175,9 @@ async def test_masking_never_rewrites_what_runs_and_spares_plain_words(start):
     await CodeActAgent(model, env.executor).run("Count production.csv").response()
     assert (env.workdir / "menu").read_text() == "swordfish"
     assert "production.csv" in told(model.requests[1]) and "swordfish" not in told(model.requests[1])
+
+
+async def test_a_date_a_path_and_a_placeholder_are_not_masked(start):
+    values = {"MONTH": "2026-06", "PYTHONPATH": "/srv/my-code", "SERVER_KEY": "ollama", "PIN": "2026-07"}
+    result = await (await start(env=values)).executor.execute(f"print(*{list(values.values())})")
+    assert result.text == "2026-06 /srv/my-code ollama [secret PIN]"

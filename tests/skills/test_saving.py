@@ -215,3 +215,16 @@ async def test_a_skill_that_takes_a_frame_runs_on_a_file_and_keeps_its_index(age
     assert '[{"k": "x", "n": 3}]' in cli("skills", "run", "sums", "a.csv", "--json", "--sandbox", kind).stdout
     failed = cli("skills", "run", "sums", "/elsewhere/a.csv", "--sandbox", kind).stderr
     assert "--mount" in failed and "freeact_guest" not in failed
+
+
+async def test_a_bundled_skill_is_not_flagged_for_what_it_was_given(agent, library):
+    for _ in range(3):
+        action = code("from edit_file import edit_file\nedit_file('march.txt', 'absent', 'x')")
+        assert (await agent(action, "No.", reflect=False).run("Edit it.").response()).skills_used == ("edit_file",)
+    assert library.get("edit_file").status == "verified"
+
+
+async def test_a_superscript_is_not_taken_for_a_number(agent):
+    action = code("text = open('march.txt').read().replace('²', '')\nlines = text.split()\nprint(len(lines))")
+    response = await agent(action, "Done.", others=["No."]).run("Count m² in march.txt.", check="true").response()
+    assert response.status == "verified" and response.skills_saved
