@@ -3,9 +3,13 @@ import re
 import sqlite3
 
 import openpyxl
+import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from freeact_reflexion import execution_environment
+from freeact_reflexion.sandbox.guest import amounts
 
 
 @pytest.fixture(scope="module")
@@ -51,6 +55,8 @@ async def test_findings_name_the_cause(findings, source, wanted):
     [
         b"item;amount\na;1,5\nb;2,25\n",
         b"item;amount\na;1.001,5\nb;-997,75\n",
+        b"item,amount\na,1.5\n# checked up to here\nb,2.25\n",
+        b"item   amount\na      1.5\nb      2.25\n",
         b"item|amount\na|1.5\nb|2.25\n",
         b"Report for March\n\nitem,amount\na,1.5\nb,2.25\n",
         b"sep=;\r\nitem;amount\r\na;1.5\r\nb;2.25\r\n",
@@ -62,9 +68,9 @@ async def test_findings_name_the_cause(findings, source, wanted):
 )
 async def test_the_advised_call_reads_the_file_rightly(one_sandbox, findings, content):
     (one_sandbox.workdir / "t.csv").write_bytes(content)
-    found = await findings("assert pd.read_csv('t.csv')['amount'].sum() == 3.75")
+    found = await findings("pd.read_csv('t.csv')['absent']")
     call = found.partition("Read it with ")[2].splitlines()[0].rstrip(".")
-    assert (await one_sandbox.executor.execute(f"print({call}['amount'].sum())")).text == "3.75"
+    assert (await one_sandbox.executor.execute(f"print(sum({call}['amount']))")).text == "3.75"
 
 
 async def test_other_kinds_of_file_are_described(one_sandbox, findings):
@@ -135,6 +141,7 @@ async def test_what_makes_an_answer_quietly_wrong_is_found(one_sandbox, name, co
         "room,n\na,1\na,1\nb,1\nb,1\na,1\n",
         "city,n\nOslo,1\nBonn,999\n",
         "day,n\n24-01-05,1\n25-01-06,2\n",
+        "rank,n\n#1,1\n#2,2\n",
         "start,n\n9:30,1\n14:00,2\n",
     ],
 )
@@ -148,6 +155,16 @@ async def test_a_sound_table_raises_no_alarm(one_sandbox, content):
     ("cells", "wanted"),
     [
         (["250 g", "3 kg"], "[0.25, 3.0]"),
+        (["250g", "3kg"], "[0.25, 3.0]"),
+        (["1.2k", "300", "2M"], "[1200.0, 300.0, 2000000.0]"),
+        (["12.50", "(3.00)"], "[12.5, -3.0]"),
+        (["12.50", "3.00-"], "[12.5, -3.0]"),
+        (['"1.234,50 €"', '"-3,00 €"'], "[1234.5, -3.0]"),
+        (['"1 234,50"', '"3,00"'], "[1234.5, 3.0]"),
+        (["CHF 1'234.50", "CHF 3"], "[1234.5, 3.0]"),
+        (["1", "?", "2.5"], "[1.0, nan, 2.5]"),
+        (["20260101", "20260102"], "2026-01-02"),
+        (["46023", "46024"], "2026-01-02"),
         (["12 kg", "3.5 kg"], "[12.0, 3.5]"),
         (["12%", "-3.5 %"], "[12.0, -3.5]"),
         (["1:30", "26:05"], "[90.0, 1565.0]"),
@@ -193,3 +210,25 @@ async def test_sheets_are_read_together_only_if_they_have_the_same_columns(one_s
     book.save(one_sandbox.workdir / "m.xlsx")
     call = re.search(r"pd\..*\)", (await one_sandbox.executor.about_files("m.xlsx"))[1])[0]
     assert (await one_sandbox.executor.execute(f"print({call}['hours'].sum())")).text == wanted
+
+
+@pytest.mark.parametrize(
+    "cells", [["12a", "14", "16"], ["$1", "€2"], ["1 kg", "2 lb"], ["1.5 kg", "2"], ['"1,5 €"', "2.25 €"]]
+)
+async def test_no_conversion_is_advised_that_would_mix_things_up(one_sandbox, cells):
+    (one_sandbox.workdir / "c.csv").write_text("id,n\n" + "".join(f"a{n},{cell}\n" for n, cell in enumerate(cells)))
+    assert "use " not in " ".join(await one_sandbox.executor.about_files("c.csv"))
+
+
+@given(
+    st.lists(st.integers(-(10**10), 10**10), min_size=1, max_size=5),
+    st.sampled_from([",.", ".,", " ,", "'.", "\u00a0,"]),
+    st.sampled_from(["${}", "{} €", "EUR {}", "{} kWh", "{}%"]),
+    st.sampled_from(["-{}", "({})", "{}-"]),
+)
+def test_the_advised_code_gives_back_the_amounts_however_they_are_written(cents, marks, unit, minus):
+    written = (unit.format(f"{abs(n) / 100:,.2f}".translate(str.maketrans(",.", marks))) for n in cents)
+    cells = [minus.format(text) if n < 0 else text for n, text in zip(cents, written, strict=True)]
+    (finding,) = amounts.findings("n", cells)
+    numbers = eval(finding.partition("use ")[2].rstrip("."), {"df": pd.DataFrame({"n": cells})})
+    assert list(numbers) == [n / 100 for n in cents]

@@ -18,7 +18,8 @@ _DELETED = re.compile(r"(is_?)?(deleted|removed)(_at|_on)?", re.IGNORECASE)
 
 
 def findings(name: str) -> Iterator[str]:
-    described, samples = [], []
+    described = []
+    samples: list[tuple[str, list[str], list[Any]]] = []
     # `immutable` takes no lock and makes no journal.
     address = f"{pathlib.Path(name).absolute().as_uri()}?immutable=1"
     with contextlib.closing(sqlite3.connect(address, uri=True)) as database:

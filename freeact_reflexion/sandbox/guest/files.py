@@ -11,7 +11,7 @@ import re
 import zipfile
 from collections.abc import Iterator
 
-from . import databases, documents, tables, values, workbooks
+from . import amounts, databases, documents, tables, values, workbooks
 
 SAMPLE_BYTES = 256 * 2**10
 MAX_PARSED_BYTES = 5 * 2**20
@@ -93,6 +93,10 @@ def encoding_of(data: bytes, whole: bool) -> str:
 
 def _lines(name: str, lines: list[str]) -> Iterator[str]:
     yield f"The first lines of {name} are {[line[:120] for line in lines[:3]]!r}."
+    header, *rows = (line.split() for line in lines if line.strip())
+    has_numbers = any(amounts.PLAIN.fullmatch(word) for row in rows[:1] for word in row)
+    if has_numbers and all(title[0].isalpha() for title in header) and {len(header)} == set(map(len, rows)) != {1}:
+        yield rf"{name} seems to separate its columns with spaces. Read it with pd.read_csv({name!r}, sep=r'\s+')."
     records = [line.split()[:10] for line in lines if re.match(r"\S*\d\S* ", line)]  # As in a log.
     fields = [list(dict.fromkeys(field)) for field in zip(*records, strict=False)] if len(records) > 1 else []
     shown = (" or ".join(map(repr, seen)) if len(seen) <= 5 else f"like {seen[0]!r}" for seen in fields)

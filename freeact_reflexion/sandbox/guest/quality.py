@@ -6,23 +6,20 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from . import values
+from . import amounts, values
 
 _DATE = re.compile(r"(\d{1,2})[/.-](\d{1,2})[/.-]\d{4}(?: .*)?")
 _PLACEHOLDER = re.compile(r"-9{2,}(\.[09]+)?|9{4,}(\.[09]+)?")
-_MEASURE = re.compile(r"-?\d+(?:\.\d+)? ([A-Za-z]{1,3})")
-_MONEY = re.compile(r"-?[$£¥€] ?-?(\d+|\d{1,3}(,\d{3})+)(\.\d\d?)?")
-_PERCENT = re.compile(r"[-+]?\d+(\.\d+)? ?%")
+_TIMES = (
+    (r"[12]\d{9}", "count seconds since 1970", "unit='s'"),
+    (r"[12]\d{12}", "count milliseconds since 1970", "unit='ms'"),
+    (r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d", "hold dates as digits", "format='%Y%m%d'"),
+    (r"4\d{4}", "count days as Excel does", "unit='D', origin='1899-12-30'"),
+)
 _CLOCK = re.compile(r"\d{1,3}(:[0-5]\d){1,2}")
 _DURATION = re.compile("duration|elapsed|length|spent|hours|worked|runtime", re.IGNORECASE)
 _NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?")
 _LABEL = re.compile(r"(?i:(?:^|[_ -])(?:id|no|zip|code|phone|version))$|[a-z]Id$")
-_SCALES = (
-    {"mg": 1e-3, "g": 1, "kg": 1e3, "t": 1e6},
-    {"mm": 1e-3, "cm": 1e-2, "m": 1, "km": 1e3},
-    {"ml": 1e-3, "cl": 1e-2, "l": 1},
-    {"ms": 1e-3, "s": 1, "min": 60, "h": 3600},
-)
 # A column with this share of different values identifies its rows.
 KEY_SHARE = 0.6
 
@@ -33,7 +30,7 @@ def findings(name: str, header: list[str], rows: list[list[str]]) -> Iterator[st
     if repeated > 1 and len(header) > 1 and any(_is_key(column) for column in columns):
         yield f"Some rows of {name} are exact duplicates. To count each once, use df.drop_duplicates()."
     for title, column in zip(header, columns, strict=True):
-        for remark in (_dates, _timestamps, _durations, _units, _money, _percentages, _spellings, _placeholders):
+        for remark in (_dates, _timestamps, _durations, amounts.findings, _spellings, _placeholders):
             yield from remark(title, column)
 
 
@@ -70,10 +67,9 @@ def _dates(title: str, column: list[str]) -> Iterator[str]:
 def _timestamps(title: str, column: list[str]) -> Iterator[str]:
     if not (column and re.search("time|date|creat|updat|modif|_at$|^ts$", title, re.IGNORECASE)):
         return
-    for unit, name, digits in (("s", "seconds", 9), ("ms", "milliseconds", 12)):
-        if all(re.fullmatch(rf"[12]\d{{{digits}}}", cell.strip()) for cell in column):
-            call = f"pd.to_datetime(df[{title!r}], unit={unit!r})"
-            yield f"The column {title!r} seems to count {name} since 1970: use {call}."
+    for pattern, what, arguments in _TIMES:
+        if all(re.fullmatch(pattern, cell.strip()) for cell in column):
+            yield f"The column {title!r} seems to {what}: use pd.to_datetime(df[{title!r}], {arguments})."
 
 
 def _durations(title: str, column: list[str]) -> Iterator[str]:
@@ -82,30 +78,6 @@ def _durations(title: str, column: list[str]) -> Iterator[str]:
         form, padding = ("hours:minutes", " + ':00'") if colons == {1} else ("hours:minutes:seconds", "")
         call = f"pd.to_timedelta(df[{title!r}]{padding}).dt.total_seconds() / 60"
         yield f"The column {title!r} holds durations such as {column[0]!r}. If that is {form}, for minutes use {call}."
-
-
-def _units(title: str, column: list[str]) -> Iterator[str]:
-    units = {match[1] if (match := _MEASURE.fullmatch(cell.strip())) else "" for cell in column}
-    if len(units) == 1 and "" not in units:
-        call = f"df[{title!r}].str.split().str[0].astype(float)"
-        yield f"Each value of {title!r} ends in {min(units)!r}. For the numbers, use {call}."
-    for scale in (scale for scale in _SCALES if len(units) > 1 and units <= scale.keys()):
-        largest = max(units, key=scale.__getitem__)
-        factors = {unit: size / scale[largest] for unit, size in scale.items() if unit in units}
-        call = f"df[{title!r}].map(lambda text: float(text.split()[0]) * {factors}[text.split()[1]])"
-        yield f"The column {title!r} mixes units. For numbers in {largest}, use {call}."
-
-
-def _money(title: str, column: list[str]) -> Iterator[str]:
-    signs = set(re.findall("[$£¥€]", "".join(column)))
-    if len(signs) == 1 and all(_MONEY.fullmatch(cell.strip()) for cell in column):
-        call = f"df[{title!r}].str.replace('[{signs.pop()}, ]', '', regex=True).astype(float)"
-        yield f"For the amounts in {title!r} as numbers, use {call}."
-
-
-def _percentages(title: str, column: list[str]) -> Iterator[str]:
-    if column and all(_PERCENT.fullmatch(cell.strip()) for cell in column):
-        yield f"For the percentages in {title!r} as numbers, use df[{title!r}].str.strip('% ').astype(float)."
 
 
 def _spellings(title: str, column: list[str]) -> Iterator[str]:

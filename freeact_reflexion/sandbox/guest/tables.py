@@ -12,12 +12,12 @@ from itertools import islice
 from typing import Any
 
 from . import quality, values
+from .amounts import PLAIN, READ_AS_MISSING
 
 SAMPLE_ROWS = 300
 SEPARATORS = {"\t": "tabs", ";": "';'", "|": "'|'", ",": "','"}
 
 _SIGN = r"[-+]?"
-_PLAIN = re.compile(rf"{_SIGN}(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _STYLES = {
     (".", ","): re.compile(rf"{_SIGN}(\d+|[1-9]\d{{0,2}}(,\d{{3}})+)(\.\d+)?"),
     (",", None): re.compile(rf"{_SIGN}\d+(,\d+)?"),
@@ -26,7 +26,6 @@ _STYLES = {
 _DECORATED = re.compile(
     r"[-+(\u2212]?\s?(?:[$€£¥]|[A-Z]{3} )?\s?[-\u2212]?\d[\d.,' \u00a0\u202f]*(?:[$€£¥%]|[A-Za-z]{1,3})?[-)]?"
 )
-_READ_AS_MISSING = {"", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "None", "#N/A"}
 _TOTAL = re.compile(r"(grand |sub)?totals?\b|sum(me)?\b|gesamt", re.IGNORECASE)
 
 
@@ -89,6 +88,10 @@ def findings(name: str, layout: Layout, encoding: str) -> Iterator[str]:
     if layout.skipped:
         facts.append(f"has its header on line {layout.skipped + 1}")
         options["skiprows"] = layout.skipped
+    data = [row for row in rows if not row[0].startswith("#") or len(row) == len(header)]
+    if len(data) < len(rows) and not any("#" in cell for row in (header, *data) for cell in row):
+        facts.append("has comment lines")
+        options["comment"], rows = "#", data
     if all(cell.startswith(" ") for cell in header[1:]):
         facts.append("has a space after each separator")
         options["skipinitialspace"] = True
@@ -96,11 +99,11 @@ def findings(name: str, layout: Layout, encoding: str) -> Iterator[str]:
     if rows and all(len(row) > len(header) for row in rows):
         facts.append("ends its rows with a separator")
         options["index_col"] = False
-    if any(_PLAIN.fullmatch(cell.replace(",", ".")) and not re.fullmatch(r"(19|20)\d\d", cell) for cell in header):
+    if any(PLAIN.fullmatch(cell.replace(",", ".")) and not re.fullmatch(r"(19|20)\d\d", cell) for cell in header):
         facts.append("seems to have no header")
         options["header"] = None
     columns = [[row[n].strip() for row in rows if n < len(row)] for n in range(len(header))]
-    cells = [[cell for cell in column if cell not in _READ_AS_MISSING] for column in columns]
+    cells = [[cell for cell in column if cell not in READ_AS_MISSING] for column in columns]
     remarks = list(_numbers(header, cells, layout.separator, facts, options))
     if encoding not in ("utf-8", "utf-8-sig"):
         options["encoding"] = encoding
@@ -110,16 +113,19 @@ def findings(name: str, layout: Layout, encoding: str) -> Iterator[str]:
         yield f"{name} {said}. Read it with pd.read_csv({name!r}{arguments})."
     first = f", and its first row is {values.listing(rows[0], 8)}" if rows else ", and it has no rows"
     yield f"The columns of {name} are {values.listing(header, values.MAX_COLUMNS)}{first}."
+    if any(title != title.strip() for title in header):
+        yield "Some column names have spaces round them, so use df.columns = df.columns.str.strip()."
     yield from remarks[:3]
     yield from _odd_rows(name, layout.header, rows)
     if odd := [row for row in rows if len(row) != len(header) and "index_col" not in options]:
-        yield f"Some rows of {name} have {len(odd[0])} fields, not {len(header)}: {values.listing(odd[0], 6)}."
+        advice = " To leave such notes out, use df = df.dropna(thresh=2)." * all(len(row) == 1 for row in odd)
+        yield f"Some rows of {name} have {len(odd[0])} fields, not {len(header)}: {values.listing(odd[0], 6)}.{advice}"
 
 
 def sheet_findings(name: str, header: list[str], rows: list[list[str]]) -> Iterator[str]:
     """A workbook has no number format to get wrong, but it may hold numbers as text."""
     for title, column in zip(header, zip(*rows, strict=False), strict=False):
-        yield from _not_plain(title, [cell.strip() for cell in column if cell.strip() not in _READ_AS_MISSING], None)
+        yield from _not_plain(title, [cell.strip() for cell in column if cell.strip() not in READ_AS_MISSING], None)
     yield from _odd_rows(name, header, rows)
 
 
@@ -159,7 +165,7 @@ def _numbers(
 
 
 def _not_plain(title: str, column: list[str], style: re.Pattern[str] | None) -> Iterator[str]:
-    others = [c for c in column if not (c.isascii() and (_PLAIN.fullmatch(c) or (style and style.fullmatch(c))))]
+    others = [c for c in column if not (c.isascii() and (PLAIN.fullmatch(c) or (style and style.fullmatch(c))))]
     decorated = [
         cell
         for cell in others
