@@ -9,8 +9,15 @@ from ..common.text import as_on_screen, shorten
 from .link import Json
 
 SHOWN_CHARACTERS = 8_000
+NEVER_CUT_CHARACTERS = 4_000
+SMALL_MODEL_CHARACTERS = 1_500
 LIVE_CHARACTERS = 50_000
 KEPT_LOGS = 20
+
+
+def for_small_model(text: str) -> str:
+    """On a CPU it takes minutes to read a long output, and has lost the task by the end."""
+    return text if len(text) <= NEVER_CUT_CHARACTERS else shorten(text, SMALL_MODEL_CHARACTERS)
 
 
 class Capture:

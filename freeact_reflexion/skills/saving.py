@@ -14,6 +14,7 @@ from ..common.text import one_line
 from ..errors import InputError, SandboxError
 from ..events import Emit, Notice, Outcome, SkillSaved
 from ..models.calling import Caller
+from ..sandbox.capture import for_small_model
 from ..sandbox.executor import Executor
 from . import store
 from .candidate import Candidate, holds_secret, valid_name
@@ -115,7 +116,8 @@ class Saver:
         output, expected = comparable(result.text), comparable(candidate.expected)
         # A rewrite may leave out a first look at the data, and a lifted call may need one.
         shorter, longer = sorted((output, expected), key=len)
-        if not (output == expected or longer.endswith(f"\n{shorter}") or (replay.written and not expected)):
+        same = expected in (output, comparable(for_small_model(result.text)))
+        if not (same or longer.endswith(f"\n{shorter}") or (replay.written and not expected)):
             return "", None, "it prints something else"
         made = {path: after.content for path, (_, after) in changes.items() if after and after.is_file}
         if any(path not in made or digest not in ("", made[path]) for path, digest in replay.written.items()):

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..common.approval import Approver, Decision, Proposal, decide
 from ..common.text import as_on_screen, fenced, shorten
@@ -12,7 +12,7 @@ from ..models.base import ModelInfo
 from ..models.calling import Reply
 from ..models.images import load_images
 from ..reflection.learner import Learner
-from ..sandbox.capture import SHOWN_CHARACTERS
+from ..sandbox.capture import SHOWN_CHARACTERS, for_small_model
 from ..sandbox.executor import Executor
 from .conversation import Conversation
 
@@ -37,7 +37,7 @@ class Actions:
             self.conversation.tell(f"Not run: the user rejected this action. {decision.reason}".strip())
             self.emit(Notice("The action was rejected."))
             return None
-        step = await self._execute(proposed if decision.code is None else decision.code, attempt)
+        step = await self._execute(proposed if decision.code is None else decision.code, attempt, actor.small)
         if decision.code not in (None, proposed):
             self.conversation.append(f"[The user edited the code. This is what ran:]\n{fenced(step.code)}")
         if reply.dropped_more:
@@ -50,7 +50,7 @@ class Actions:
         self.conversation.close_actions("Not run: only the first call of a reply is run.")
         return step
 
-    async def _execute(self, code: str, attempt: int) -> Step:
+    async def _execute(self, code: str, attempt: int, small: bool) -> Step:
         printed: list[str] = []
         shown = self.executor.mask(code)
 
@@ -66,6 +66,7 @@ class Actions:
                 so_far = shorten(as_on_screen("".join(printed)), SHOWN_CHARACTERS)
                 self.conversation.add_result(f"{so_far}\n[The user interrupted this action.]".lstrip())
                 raise
+            result = replace(result, text=for_small_model(result.text)) if small else result
             # Recorded before anything slow, so that an interruption cannot lose the result.
             step = Step(attempt, shown, result)
             self.conversation.add_result(result.text or "(No output. Print what you need to see.)")

@@ -132,3 +132,14 @@ async def test_a_number_from_its_head_is_withdrawn_but_one_from_an_earlier_turn_
 async def test_one_that_is_to_answer_without_code_is_not_asked_for_any(env):
     model = ProseModel(ScriptedModel(["It is 42."], info=SMALL), "Use no code.")
     assert (await CodeActAgent(model, env.executor).run("What is 6 times 7?").response()).text == "It is 42."
+
+
+@pytest.mark.parametrize(("size", "shown"), [(3_900, 3_900), (6_000, 1_500)])
+async def test_a_long_output_is_cut_short_and_its_code_still_becomes_a_skill(agent, env, size, shown):
+    (env.workdir / "notes.txt").write_text("a" * size)
+    worker = agent(
+        code("with open('notes.txt') as file:\n    text = file.read()\nprint(text.upper())"), "Done.", info=SMALL
+    )
+    response = await worker.run("Show notes.txt in capitals.", check="true").response()
+    output = response.steps[0].result.text
+    assert shown - 40 < len(output) <= shown and output in asked(worker.model)[-1] and response.skills_saved
