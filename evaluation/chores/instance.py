@@ -14,6 +14,8 @@ from freeact_reflexion import Attempt, CodeActAgent, Memory, ModelInfo, Request,
 ATTEMPTS = 3
 MAX_STEPS = 4
 STEP_SECONDS = 20
+# Past this a turn of ours counts as unsolved. One that has lost its way can otherwise take an hour on a CPU.
+MAX_TOKENS = 15_000
 
 # What each arm changes in the agent as it comes.
 ARMS: dict[str, dict[str, bool]] = {
@@ -83,13 +85,16 @@ async def play(order: Order, model: ParentsModel) -> Outcome:
     async def turn(attempts: int) -> None:
         strategy = "retry" if order.arm == "no-memory" else "reflexion"
         limits: dict[str, Any] = {"attempts": attempts, "max_steps": MAX_STEPS, "step_timeout": STEP_SECONDS}
-        async for event in agent.run(order.task, check=check, strategy=strategy, **limits).stream():
+        async for event in agent.run(
+            order.task, check=check, strategy=strategy, max_total_tokens=MAX_TOKENS, **limits
+        ).stream():
             if isinstance(event, events.AttemptFinished):
                 outcome.end_attempt(event.verdict.outcome == "verified")
             elif isinstance(event, events.ActionFinished) and (failure := event.step.result.failure):
                 outcome.failures.append(failure.summary.partition(":")[0])
             elif isinstance(event, events.Notice | events.SkillSaved | events.LessonConfirmed):
                 outcome.transcript.append(str(event))
+        outcome.attempts = outcome.attempts or [False]
 
     places: dict[str, Any] = {"workspace_path": order.workspace, "workdir": order.workdir}
     async with execution_environment(**places, network=False) as env:
