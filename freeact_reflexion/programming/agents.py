@@ -124,8 +124,9 @@ class ReflexionAgent:
         if not (self._reflect and self.drafts):
             return ""
         last = self.drafts[-1]
+        wrong = f"This attempt was wrong:\n{fenced(last.program, self.function.language.name)}"
         return paragraphs(
-            f"This attempt was wrong:\n{fenced(last.program, self.function.language.name)}",
+            "An earlier attempt was wrong." if self._writer.info.small else wrong,  # A small model would copy it.
             note("test results", self._feedback(last)),
             self._critique and note("critique", self._critique),
         )

@@ -1,7 +1,7 @@
 import pytest
 from support import asked, code, need, why_no_docker
 
-from freeact_reflexion import InputError, ScriptedModel
+from freeact_reflexion import InputError, ModelInfo, ScriptedModel
 from freeact_reflexion.programming import (
     InternalTestingEnv,
     PythonReflexionAgent,
@@ -29,8 +29,8 @@ async def local_env(backend):
 
 @pytest.fixture
 def agent(local_env):
-    def make(*replies, others=(), docstring=EXAMPLES, **options):
-        llm = ScriptedModel(replies, others=others)
+    def make(*replies, others=(), docstring=EXAMPLES, info=None, **options):
+        llm = ScriptedModel(replies, others=others, info=info)
         internal = InternalTestingEnv(
             function_signature=SIGNATURE, docstring=docstring, language="python", local_env=local_env, llm=llm
         )
@@ -140,3 +140,11 @@ async def test_the_program_is_found_however_the_reply_is_laid_out(local_env, rep
 async def test_a_self_written_test_keeps_its_import(agent):
     worker, _ = agent(docstring="Double it.", others=[code("import math\nassert math.isclose(double(1), 2)")])
     assert await worker.testing_env.tests() == ("import math; assert math.isclose(double(1), 2)",)
+
+
+@pytest.mark.parametrize("small", [False, True])
+async def test_a_small_model_is_not_shown_its_failed_program(agent, small):
+    worker, llm = agent(returning("n + 77"), returning("2 * n"), others=["Multiply."], info=ModelInfo("m", small=small))
+    await worker.solve(2)
+    second = asked(llm)[1]
+    assert worker.passed and "returned 79" in second and ("n + 77" in second) is not small
