@@ -1,4 +1,4 @@
-"""Prints the table of a folder of outcomes, and writes its plot there: `python report.py FOLDER`."""
+"""Prints the table of a folder of outcomes, and writes its plot there: `python report.py FOLDER [INSTANCES]`."""
 
 import sys
 from pathlib import Path
@@ -19,6 +19,11 @@ def later(outcomes: Outcomes) -> Outcomes:
     return {key: row for key, row in outcomes.items() if not (key.endswith("/0") or key.startswith("unrelated/"))}
 
 
+def first_instances(outcomes: Outcomes, count: int) -> Outcomes:
+    """So that an arm that ran fewer instances can be compared like for like."""
+    return {key: row for key, row in outcomes.items() if "unrelated/" in key or int(key.partition("/")[2]) < count}
+
+
 def repeats(outcomes: Outcomes) -> int:
     """Failures of a kind that an earlier instance of the same family met and then solved."""
     fixed: dict[str, set[str]] = {}
@@ -35,9 +40,11 @@ def share(hits: list[bool]) -> str:
     return f"{sum(hits)}/{len(hits)}, {sum(hits) / len(hits):.0%} ({low:.0%} to {high:.0%})" if hits else "-"
 
 
-def main(folder: Path) -> None:
+def main(folder: Path, instances: int = 0) -> None:
     arms = {arm: read_results(path) for arm in ARMS if (path := folder / f"{arm}.jsonl").exists()}
     arms = {arm: rows for arm, rows in arms.items() if later(rows)}
+    if instances:
+        arms = {arm: first_instances(rows, instances) for arm, rows in arms.items()}
     first = {arm: {key: row["attempts"][0] for key, row in later(rows).items()} for arm, rows in arms.items()}
     solved = {arm: {key: any(row["attempts"]) for key, row in later(rows).items()} for arm, rows in arms.items()}
     table = [["Arm", "First attempt", "Within 3", "Repeated failures", "Tokens per solved", "Unrelated, within 3"]]
@@ -48,7 +55,8 @@ def main(folder: Path) -> None:
         table.append([arm, *shares, str(repeats(rows)), f"{tokens / count:,.0f}" if count else "-", share(others)])
     print(markdown_table(table))
     for arm in [arm for arm in arms if arm != "no-memory" and "no-memory" in arms]:
-        print(f"- {arm} against no-memory, within 3: {difference(paired(solved[arm], solved['no-memory']))}")
+        for what, figures in (("first attempt", first), ("within 3", solved)):
+            print(f"- {arm} against no-memory, {what}: {difference(paired(figures[arm], figures['no-memory']))}")
 
     figure = Figure(figsize=(9, 3.5), layout="constrained")
     titles = ("Right at the first attempt", "Solved within 3 attempts")
@@ -62,4 +70,4 @@ def main(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), *map(int, sys.argv[2:]))
