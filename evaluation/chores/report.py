@@ -42,9 +42,9 @@ def share(hits: list[bool]) -> str:
 
 def main(folder: Path, instances: int = 0) -> None:
     arms = {arm: read_results(path) for arm in ARMS if (path := folder / f"{arm}.jsonl").exists()}
-    arms = {arm: rows for arm, rows in arms.items() if later(rows)}
     if instances:
         arms = {arm: first_instances(rows, instances) for arm, rows in arms.items()}
+    arms = {arm: rows for arm, rows in arms.items() if later(rows)}
     first = {arm: {key: row["attempts"][0] for key, row in later(rows).items()} for arm, rows in arms.items()}
     solved = {arm: {key: any(row["attempts"]) for key, row in later(rows).items()} for arm, rows in arms.items()}
     table = [["Arm", "First attempt", "Within 3", "Repeated failures", "Tokens per solved", "Unrelated, within 3"]]

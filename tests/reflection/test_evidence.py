@@ -213,7 +213,8 @@ async def test_sheets_are_read_together_only_if_they_have_the_same_columns(one_s
 
 
 @pytest.mark.parametrize(
-    "cells", [["12a", "14", "16"], ["$1", "€2"], ["1 kg", "2 lb"], ["1.5 kg", "2"], ['"1,5 €"', "2.25 €"]]
+    "cells",
+    [["12a", "14", "16"], ["$1", "€2"], ["1.234 €", "900 €"], ["1 kg", "2 lb"], ["1.5 kg", "2"], ['"1,5 €"', "2.25 €"]],
 )
 async def test_no_conversion_is_advised_that_would_mix_things_up(one_sandbox, cells):
     (one_sandbox.workdir / "c.csv").write_text("id,n\n" + "".join(f"a{n},{cell}\n" for n, cell in enumerate(cells)))

@@ -15,7 +15,7 @@ _DRESSED = re.compile(
     r"(?P<open>\()?[-+]?(?P<before>[$£¥€]|[A-Z]{3}(?= ))? ?-?"
     r"(?P<digits>\d[\d.,'\s]{0,30}?)\s?(?P<after>[$£¥€%]|[A-Za-z]{1,3})?(?(open)\)|(?P<minus>-)?)"
 )
-# By decimal mark. Where both fit, the first is taken.
+# By decimal mark, the likelier first.
 _DIGITS = {
     ".": re.compile(r"(\d+|[1-9]\d{0,2}([,'\s]\d{3})+)(\.\d+)?"),
     ",": re.compile(r"(\d+|[1-9]\d{0,2}([.'\s]\d{3})+)(,\d+)?"),
@@ -57,7 +57,7 @@ def _dressed(title: str, cells: list[str]) -> str:
     """One currency or unit, grouped digits, or a minus as accountants write it."""
     matches = [match for cell in cells if (match := _DRESSED.fullmatch(cell))]
     marks = {mark for match in matches for mark in (match["before"], match["after"]) if mark}
-    decimal = next((mark for mark, form in _DIGITS.items() if all(form.fullmatch(m["digits"]) for m in matches)), "")
+    decimal = _decimal_mark([match["digits"] for match in matches])
     some_lack_the_unit = any(map(str.isalpha, marks)) and not all(m["before"] or m["after"] for m in matches)
     read_csv_can = all(re.fullmatch(r"[-+]?[\d.,]+", cell) for cell in cells)
     if len(matches) < len(cells) or len(marks) > 1 or not decimal or some_lack_the_unit or read_csv_can:
@@ -69,6 +69,12 @@ def _dressed(title: str, cells: list[str]) -> str:
         ".str.replace(',', '.')" * (decimal == ","),
     ]
     return f"For the values in {title!r} as numbers, use df[{title!r}]{''.join(steps)}.astype(float)."
+
+
+def _decimal_mark(numbers: list[str]) -> str:
+    """Nothing for "1.234", which beside a currency is as likely a thousand."""
+    fitting = [mark for mark, form in _DIGITS.items() if all(map(form.fullmatch, numbers))]
+    return "" if not fitting or (len(fitting) > 1 and "." in "".join(numbers)) else fitting[0]
 
 
 def _gaps(title: str, cells: list[str]) -> str:
