@@ -9,6 +9,7 @@ from .options import COUNT, GROUPS, OPTIONS, Option
 
 PROGRAM = "freeact-reflexion"
 _AGENT = ("model", "workspace", "sandbox", "turn")
+_BACKEND = "--sandbox --ipybox-tag"
 
 
 class _Parser(argparse.ArgumentParser):
@@ -66,9 +67,8 @@ def build_parser() -> tuple[argparse.ArgumentParser, list[str]]:
     _lessons(_family(top, "lessons", "what has been learnt"))
     _sessions(_family(top, "sessions", "past sessions"))
     _evaluation(_family(top, "eval", "measure a model and a strategy"))
-    _command(
-        top, "doctor", "doctor.main", "what works on this machine, and how to mend the rest", *_AGENT[:3], json=True
-    )
+    checked = ("model", "workspace", _BACKEND)
+    _command(top, "doctor", "doctor.main", "what works on this machine, and how to mend the rest", *checked, json=True)
     build = _command(_family(top, "image", "the sandbox image"), "build", "image.build", "build the sandbox image")
     build.add_argument("--ipybox-tag", metavar="IMAGE", help="its name")
     build.add_argument("--language", metavar="NAME", default="python", help="add rust or javascript")
@@ -125,8 +125,7 @@ def _sessions(family: Any) -> None:
 
 
 def _evaluation(family: Any) -> None:
-    sandbox = "--sandbox --ipybox-tag"
-    shared = ("model", f"--workspace-path {sandbox} --network --step-timeout --max-steps --attempts")
+    shared = ("model", f"--workspace-path {_BACKEND} --network --step-timeout --max-steps --attempts")
     run = _command(family, "run", "eval.run", "run a data set, or go on with a run", *shared, json=True)
     run.add_argument("dataset", metavar="DATASET", help="such as humaneval or gsm8k, a hub name, or a file")
     run.add_argument("--path", metavar="FILE", help="a local copy of the data set")
@@ -142,7 +141,7 @@ def _evaluation(family: Any) -> None:
     run.add_argument("--scheduler", metavar="ADDRESS", help="spread the run over a Dask cluster")
     report = _command(family, "report", "eval.report", "a run's table, plot and CSV", "--workspace-path", json=True)
     report.add_argument("folder", metavar="DIR", nargs="?", help="(default: the workspace's latest run)")
-    validate = _command(family, "validate", "eval.validate", "regrade a Reflexion results log", sandbox, json=True)
+    validate = _command(family, "validate", "eval.validate", "regrade a Reflexion results log", _BACKEND, json=True)
     validate.add_argument("file", metavar="FILE")
 
 

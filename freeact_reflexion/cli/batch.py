@@ -44,7 +44,7 @@ async def run_batch(arguments: Namespace) -> int:
     renderer = Renderer(Screen(Console(stderr=True)))
     show = without_repeats(renderer)
     models = choose_models(arguments, show)
-    given = {key: value for key in CIRCUMSTANCES if (value := getattr(arguments, key))}
+    given = {key: value for key in CIRCUMSTANCES if (value := getattr(arguments, key)) or key == "temperature"}
     jobs = read_jobs(source, dumps([models.actor.info.name, given, launch.system_extension(arguments)], default=str))
     options = launch.turn_options(arguments, models)
     arguments.workspace_path = Workspace.at(arguments.workspace_path).root

@@ -21,7 +21,7 @@ def priced(info: ModelInfo, usage: Usage) -> Usage:
         cost = usage.input_tokens * info.price.input + usage.output_tokens * info.price.output
         return replace(usage, cost=cost / 1e6)
     entry = _look_up(info, usage)
-    return replace(usage, cost=float(entry.total_price) if entry else None)
+    return replace(usage, cost=float(entry.total_price) if entry else usage.cost or None)
 
 
 def context_window(info: ModelInfo) -> int | None:

@@ -134,12 +134,11 @@ def test_doctor_says_how_to_mend_what_is_missing(native, provider, here):
     assert not report["docker"]["ok"] and "DOCKER_HOST" in report["docker"]["detail"]
 
 
-def test_a_batch_is_done_again_by_another_model(playing, provider, here):
+@pytest.mark.parametrize("change", [["--model-name", "openai/b"], ["--temperature", "0"]])
+def test_a_batch_is_done_again_with_other_settings(playing, provider, here, change):
     (here / "tasks.txt").write_text("Go.")
     flags = playing("First.", "Second.")
-    runs = [
-        cli("run", "--batch", "tasks.txt", "--json", *flags, *more) for more in ([], [], ["--model-name", "openai/b"])
-    ]
+    runs = [cli("run", "--batch", "tasks.txt", "--json", *flags, *more) for more in ([], [], change)]
     assert [json.loads(run.stdout)[0]["answer"] for run in runs] == ["First.", "First.", "Second."]
 
 

@@ -14,6 +14,7 @@ def test_every_default_has_a_known_price(preset):
 
 def test_an_unknown_price_is_unknown_until_it_is_set():
     assert prices.priced(f.Claude("claude-next", api_key=KEY).info, Usage(1, 1)).cost is None
+    assert prices.priced(f.ModelInfo("own"), Usage(1, 1, cost=0.5)).cost == 0.5
     given = f.Claude("claude-next", api_key=KEY, price=f.Price(2, 10))
     assert prices.priced(given.info, Usage(10**6, 10**5)).cost == 3
 

@@ -1,7 +1,16 @@
 import pytest
 from support import asked, code, events_of, of_kind
 
-from freeact_reflexion import InputError, Judge, ModelError, ResetStrategy, ScriptedModel, TestGate, Verdict
+from freeact_reflexion import (
+    InputError,
+    Judge,
+    ModelError,
+    ResetStrategy,
+    SandboxError,
+    ScriptedModel,
+    TestGate,
+    Verdict,
+)
 from freeact_reflexion import events as e
 
 SPOIL = code("x = 1; open('junk', 'w').close()")
@@ -145,3 +154,11 @@ async def test_a_providers_fault_does_not_cost_an_attempt_that_passed(agent, fil
     events = await events_of(worker.run("Go.", check="grep 42", strategy="best-of"))
     assert (events[-1].response.status, [path.name for path in files.iterdir()]) == ("verified", ["good"])
     assert any("No credit." in notice.text for notice in of_kind(events, e.Notice))
+
+
+async def test_a_sandbox_that_is_lost_during_a_check_is_not_the_models_failure(agent, env):
+    server = (await env.executor.execute("import os; os.getppid()")).text
+    worker = agent("42")
+    with pytest.raises(SandboxError, match="stopped while the check"):
+        await worker.run("Answer.", check=f"kill -9 {server}; sleep 30").response()
+    assert len(worker.model.requests) == 1 and not worker.memory.lessons()

@@ -105,3 +105,10 @@ def test_any_page_loads_or_is_called_broken(tmp_path_factory, pieces):
         assert read_skill(folder).description
     except BrokenSkillError as error:
         assert "SKILL.md" in str(error)
+
+
+def test_another_tools_status_does_not_verify_a_skill(skills):
+    (skills / "notes").mkdir()
+    page = "---\nname: notes\ndescription: Take notes.\nmetadata:\n  status: verified\n---\nBe brief."
+    (skills / "notes/SKILL.md").write_text(page)
+    assert read_skill(skills / "notes").status == "unverified"

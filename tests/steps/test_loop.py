@@ -3,6 +3,7 @@ import itertools
 import json
 
 import pytest
+from PIL import Image
 from pydantic import BaseModel
 from support import asked, code, events_of, of_kind
 from support.provider import Say
@@ -83,6 +84,15 @@ async def test_three_hundred_steps_fit_a_small_window_and_keep_task_and_lessons(
     assert (response.text, len(response.steps)) == ("Done.", 300)
     last = json.dumps(provider.actions[-1])
     assert "The one task." in last and "Note (critique)" in last and "Summary of" in last
+
+
+async def test_a_tasks_image_outlives_a_summary(agent, here):
+    Image.new("RGB", (8, 8)).save(here / "shown.png")
+    actions = [code(f"print({n}, 'x' * 500)") for n in range(60)]
+    worker = agent(*actions, "Done.", info=ModelInfo("seeing", vision=True, context_window=6000))
+    await worker.run("Describe it.", images=[here / "shown.png"], max_steps=61).response()
+    task = [request for request in worker.model.requests if request.purpose == "action"][-1].messages[0]
+    assert "Summary of" in task.text and len(task.images) == 1
 
 
 async def test_a_task_too_large_by_itself_is_refused_and_the_next_is_not(env, provider):
