@@ -14,7 +14,7 @@ from freeact_reflexion import Attempt, CodeActAgent, Memory, ModelInfo, Request,
 ATTEMPTS = 3
 MAX_STEPS = 4
 STEP_SECONDS = 20
-# Past this a turn of ours counts as unsolved. One that has lost its way can otherwise take an hour on a CPU.
+# Past this a turn counts as unsolved. One that has lost its way can otherwise take an hour on a CPU.
 MAX_TOKENS = 15_000
 
 # What each arm changes in the agent as it comes.

@@ -3,11 +3,11 @@
 import asyncio
 from typing import Any
 
-from instance import ATTEMPTS, MAX_STEPS, STEP_SECONDS, Order, Outcome, ParentsModel
-from smolagents import ChatMessage, CodeAgent, Model
+from instance import ATTEMPTS, MAX_STEPS, MAX_TOKENS, STEP_SECONDS, Order, Outcome, ParentsModel
+from smolagents import AgentGenerationError, ChatMessage, CodeAgent, Model
 from smolagents.local_python_executor import CodeOutput, PythonExecutor
 
-from freeact_reflexion import Request
+from freeact_reflexion import Completion, Request
 from freeact_reflexion.events import TextChunk
 from freeact_reflexion.models.base import Message, as_text
 
@@ -15,14 +15,18 @@ FINAL = "class FinalAnswer(BaseException): pass\ndef final_answer(answer): raise
 
 
 class Shared(Model):
-    def __init__(self, model: ParentsModel, attempt: int) -> None:
+    def __init__(self, model: ParentsModel) -> None:
         super().__init__()
-        self.model, self.attempt = model, attempt
+        self.model, self.attempt, self.tokens = model, 1, 0
 
     def generate(self, messages: list[Any], stop_sequences: list[str] | None = None, **_: Any) -> ChatMessage:
+        if self.tokens >= MAX_TOKENS:
+            raise RuntimeError("The budget is spent.")
         system, *rest = [(m.role, "".join(part["text"] for part in m.content)) for m in messages]
         said = [Message("assistant" if role in ("assistant", "tool-call") else "user", text) for role, text in rest]
         items = self.model.ask(Request(system[1], as_text(tuple(said)), attempt=self.attempt))
+        bills = [item.usage for item in items if isinstance(item, Completion) and item.usage]
+        self.tokens += sum(bill.input_tokens + bill.output_tokens for bill in bills)
         text = "".join(item.text for item in items if isinstance(item, TextChunk))
         for stop in stop_sequences or ():
             text = text.partition(stop)[0]
@@ -49,17 +53,24 @@ class Sandboxed(PythonExecutor):
 
 
 async def play(order: Order, model: ParentsModel, executor: Any) -> Outcome:
-    outcome = Outcome()
+    outcome, shared = Outcome(), Shared(model)
     while len(outcome.attempts) < ATTEMPTS and not any(outcome.attempts):
+        shared.attempt = len(outcome.attempts) + 1
         await executor.reset()
         agent = CodeAgent(
             [],
-            Shared(model, len(outcome.attempts) + 1),
+            shared,
             executor=Sandboxed(executor, outcome),
             additional_authorized_imports=["*"],
             code_block_tags="markdown",
             max_steps=MAX_STEPS,
             verbosity_level=-1,
         )
-        outcome.end_attempt(order.is_right(str(await asyncio.to_thread(agent.run, order.task))))
+        try:
+            outcome.end_attempt(order.is_right(str(await asyncio.to_thread(agent.run, order.task))))
+        except AgentGenerationError:
+            if shared.tokens < MAX_TOKENS:
+                raise
+            break
+    outcome.attempts = outcome.attempts or [False]
     return outcome
