@@ -1,6 +1,7 @@
 """A session's file. One process at a time may write it; any may read it."""
 
 import contextlib
+import os
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -67,6 +68,8 @@ class SessionLog:
             try:
                 record = decode(data)
                 if isinstance(record, Header) != (number == 1):
+                    raise ValueError
+                if isinstance(record, Header) and b"\0" in os.fsencode(record.workdir):
                     raise ValueError
             except (ValueError, RecursionError):
                 raise InputError(f"{self.path} is damaged at line {number}. It is left as it is.") from None

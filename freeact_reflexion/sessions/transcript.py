@@ -41,7 +41,7 @@ class Transcript:
         """In base64. They are looked for by name, so that the workspace may have been moved."""
         found = []
         for path in step.result.images:
-            with contextlib.suppress(OSError):
+            with contextlib.suppress(OSError, ValueError):  # A damaged name may be no path at all.
                 found.append(base64.b64encode((self.outputs / path.parent.name / path.name).read_bytes()).decode())
         return found
 

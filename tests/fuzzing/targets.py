@@ -46,6 +46,7 @@ def session(data, folder):
     log.path.write_bytes(data)
     with contextlib.suppress(InputError):
         log.summary()
+        log.workdir().resolve()
         for _, events in SessionState().replay(log.read()):
             Learning.replayed(events)
         transcript = read_transcript(log, folder)

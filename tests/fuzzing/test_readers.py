@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from fuzzing.targets import TARGETS, seeds
+from fuzzing.targets import TARGETS, seeds, session
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -33,3 +33,12 @@ def test_a_damaged_input_is_read_or_refused_in_words(target, tmp_path, data):
         start, end = data.draw(st.sampled_from([match.span() for match in VALUE.finditer(seed)] or [(5, 9)]))
         seed = seed[:start] + b" " + data.draw(st.sampled_from(ODD_VALUES)) + seed[end:]
     target(seed, tmp_path)
+
+
+@pytest.mark.parametrize("odd", [rb"\ud800", rb"\u0000"])
+def test_each_path_in_a_log_may_be_one_that_no_file_can_have(odd, tmp_path):
+    log = seeds(session)[0]
+    ends = [match.end() for match in re.finditer(rb'\.png(?=")|"workdir":"', log)]
+    assert len(ends) > 1
+    for end in ends:
+        session(log[:end] + odd + log[end:], tmp_path)
