@@ -1,7 +1,6 @@
 """One turn's learning: what to recall, when to reflect, and which lessons have earned trust."""
 
 import asyncio
-import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -24,9 +23,10 @@ from ..events import (
     Verdict,
 )
 from ..prompts import prompt
+from .advice import as_lesson
 from .memory import MAX_TEXT, Episode, Memory
 from .progress import fix_for, new_lines
-from .reflector import MAX_CRITIQUE, Reflector
+from .reflector import Reflector
 from .showing import findings_text, for_task, is_safe_to_copy, lesson_notes, within_budget
 from .signatures import signature
 
@@ -34,7 +34,6 @@ T = TypeVar("T")
 
 MAX_ACTION_CRITIQUES = 3
 REVIEWED_STEPS = 3
-_ADVISES = re.compile(r"\b(use|(read|open) it with|start with|loop over|nearest is|further in)\b", re.I)
 
 
 @dataclass
@@ -143,9 +142,8 @@ class Learner:
         self, attempt: int, steps: Sequence[Step], answer: str, evidence: str, findings: Sequence[str]
     ) -> None:
         if findings and self._trusts_findings:
-            await self._keep(
-                _stated(f'An attempt at "{one_line(self._task, 120)}" failed. {evidence}', findings), attempt
-            )
+            what = f'An attempt at "{one_line(self._task, 120)}" failed. {evidence}'
+            await self._keep(as_lesson(what, findings, steps), attempt)
         else:
             ending = f"{_answered(answer, steps)}This was not accepted. {evidence}\n{findings_text(findings)}"
             await self._reflect(attempt, steps[-REVIEWED_STEPS:], ending)
@@ -192,7 +190,7 @@ class Learner:
             return ""
         self._so_far.errors_critiqued.add(error)
         if failure.findings and self._trusts_findings:
-            await self._keep(_stated(failure.summary, failure.findings), step.attempt, step)
+            await self._keep(as_lesson(failure.summary, failure.findings, [step]), step.attempt, step)
             return ""
         critique = await self._reflect(step.attempt, [step], failed=step)
         return note("critique", critique) if critique else ""
@@ -225,12 +223,6 @@ class Learner:
         except InputError as error:
             self._emit(Notice(str(error)))
             return None
-
-
-def _stated(what: str, findings: Sequence[str]) -> str:
-    """Only the findings that advise. The rest quote this task's data, and would be false of the next."""
-    advice = [finding for finding in findings if _ADVISES.search(finding)][:2]
-    return one_line(" ".join([f"{one_line(what, 250).rstrip('.')}.", *advice]), MAX_CRITIQUE)
 
 
 def _answered(answer: str, steps: Sequence[Step]) -> str:

@@ -44,7 +44,7 @@ def is_stuck(steps: Sequence[Step]) -> str | None:
         repeats = FAILING_REPEATS if failures else IDLE_REPEATS
         if marks[-period * repeats :] == marks[-period:] * repeats:
             what = "The same action was" if period == 1 else "The same two actions were"
-            outcome = f"failing with {failures[-1]}" if failures else "with the same output"
+            outcome = f"failing with {failures[-1].rstrip('.')}" if failures else "with the same output"
             return f"{what} run {repeats} times, {outcome}."
     return None
 

@@ -143,3 +143,12 @@ async def test_a_long_output_is_cut_short_and_its_code_still_becomes_a_skill(age
     response = await worker.run("Show notes.txt in capitals.", check="true").response()
     output = response.steps[0].result.text
     assert shown - 40 < len(output) <= shown and output in asked(worker.model)[-1] and response.skills_saved
+
+
+async def test_a_lesson_leaves_out_advice_that_the_failed_code_already_follows(agent, env):
+    (env.workdir / "march.csv").write_text("item;amount\na;1\nb;2\n")
+    reads = [
+        code(f"import pandas as pd\npd.read_csv('march.csv'{how})[{n}]") for n, how in ((1, ""), ('"x"', ', sep=";"'))
+    ]
+    unheeded, heeded = (await agent(*reads, "No.", info=SMALL).run("Read it.").response()).lessons_written
+    assert "sep=';'" in unheeded.text and "sep=" not in heeded.text
