@@ -1,12 +1,16 @@
 """What commands print on standard output, for people and for programs."""
 
 import json
+import shutil
+import sys
+import textwrap
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 from ..common.text import one_line, visible
 from ..events import Response
 
+MIN_COLUMN = 30
 EXIT_STATUS = {"verified": 0, "unverified": 0, "failed": 1, "limit": 1, "error": 3}
 
 
@@ -19,11 +23,14 @@ def print_json(value: Any) -> None:
 
 
 def print_table(rows: Iterable[Sequence[object]], empty: str) -> None:
-    """Aligned columns, of which the last takes the rest of the line."""
+    """Aligned columns, of which the last takes the rest of the line, and in a terminal wraps under itself."""
     cells = [[one_line(str(cell), 200) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
-        say("  ".join([*(cell.ljust(width) for cell, width in zip(row[:-1], widths, strict=False)), row[-1]]))
+        start = "".join(cell.ljust(width + 2) for cell, width in zip(row[:-1], widths, strict=False))
+        room = shutil.get_terminal_size().columns - len(start)
+        lines = textwrap.wrap(row[-1], room) if sys.stdout.isatty() and room >= MIN_COLUMN else row[-1:]
+        say(start + f"\n{' ' * len(start)}".join(lines))
     if not cells:
         say(empty)
 

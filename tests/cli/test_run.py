@@ -6,6 +6,8 @@ import pytest
 from support import PROGRAM, cli, code, wait_until
 from support.provider import Refuse
 
+from freeact_reflexion.cli.results import print_table
+
 FAIL = code("print(int(open('stock.txt').read()))")
 WORK = code("def stock(path):\n    return int(open(path).read().split()[0])\nprint(stock('stock.txt'))")
 MARKUP = "[/INST] [/tmp/x] list[int] [red]"
@@ -175,3 +177,11 @@ def test_a_workspace_that_another_command_began_is_kept_out_of_git(playing, here
     cli("lessons", "add", "Be kind.")
     cli("run", "Hi.", *playing("Hello."))
     assert (here / "workspace/.gitignore").read_text() == "*\n"
+
+
+@pytest.mark.parametrize(("terminal", "lines"), [(True, 2), (False, 1)])
+def test_a_table_wraps_its_last_column_in_a_terminal_only(capsys, monkeypatch, terminal, lines):
+    monkeypatch.setenv("COLUMNS", "40")
+    monkeypatch.setattr("sys.stdout.isatty", lambda: terminal)
+    print_table([(1, "word " * 10)], "")
+    assert [line[:7] for line in capsys.readouterr().out.splitlines()] == ["1  word", "   word"][:lines]
