@@ -9,12 +9,22 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
-from freeact_reflexion import Attempt, CodeActAgent, Memory, ModelInfo, Request, Verdict, events, execution_environment
+from freeact_reflexion import (
+    Attempt,
+    CodeActAgent,
+    Completion,
+    Memory,
+    ModelInfo,
+    Request,
+    Verdict,
+    events,
+    execution_environment,
+)
 
 ATTEMPTS = 3
 MAX_STEPS = 4
 STEP_SECONDS = 20
-# Past this a turn counts as unsolved. One that has lost its way can otherwise take an hour on a CPU.
+# Past this a turn makes no more calls. One that has lost its way can otherwise take an hour on a CPU.
 MAX_TOKENS = 15_000
 
 # What each arm changes in the agent as it comes.
@@ -59,6 +69,10 @@ class Outcome:
     def end_attempt(self, right: bool) -> None:
         self.attempts.append(right)
         self.failures += ["wrong answer"] * (not right)
+
+
+def tokens_of(items: list[Any]) -> int:
+    return sum(x.usage.input_tokens + x.usage.output_tokens for x in items if isinstance(x, Completion) and x.usage)
 
 
 class ParentsModel:

@@ -3,11 +3,11 @@
 import asyncio
 from typing import Any
 
-from instance import ATTEMPTS, MAX_STEPS, MAX_TOKENS, STEP_SECONDS, Order, Outcome, ParentsModel
+from instance import ATTEMPTS, MAX_STEPS, MAX_TOKENS, STEP_SECONDS, Order, Outcome, ParentsModel, tokens_of
 from smolagents import AgentGenerationError, ChatMessage, CodeAgent, Model
 from smolagents.local_python_executor import CodeOutput, PythonExecutor
 
-from freeact_reflexion import Completion, Request
+from freeact_reflexion import Request
 from freeact_reflexion.events import TextChunk
 from freeact_reflexion.models.base import Message, as_text
 
@@ -25,8 +25,7 @@ class Shared(Model):
         system, *rest = [(m.role, "".join(part["text"] for part in m.content)) for m in messages]
         said = [Message("assistant" if role in ("assistant", "tool-call") else "user", text) for role, text in rest]
         items = self.model.ask(Request(system[1], as_text(tuple(said)), attempt=self.attempt))
-        bills = [item.usage for item in items if isinstance(item, Completion) and item.usage]
-        self.tokens += sum(bill.input_tokens + bill.output_tokens for bill in bills)
+        self.tokens += tokens_of(items)
         text = "".join(item.text for item in items if isinstance(item, TextChunk))
         for stop in stop_sequences or ():
             text = text.partition(stop)[0]

@@ -14,7 +14,7 @@ from typing import Any
 import instance
 import unrelated
 
-from freeact_reflexion import Completion, FreeactError, Model, Request, events, load_model
+from freeact_reflexion import FreeactError, Model, Request, events, load_model
 from freeact_reflexion.evaluation.cache import CachedModel
 from freeact_reflexion.storage.runs import run_jobs
 
@@ -38,9 +38,7 @@ async def play(model: Model, scratch: Path, arm: str, key: str, make: Maker, cor
         except FreeactError as error:
             line.send(error)
             continue
-        tokens += sum(
-            x.usage.input_tokens + x.usage.output_tokens for x in items if isinstance(x, Completion) and x.usage
-        )
+        tokens += instance.tokens_of(items)
         opening = message.messages if len(log) == 0 else message.messages[-1:]
         reply = "".join(item.text for item in items if isinstance(item, events.TextChunk))
         log.append("".join(f"\n[{m.role}] {m.text}" for m in opening) + f"\n[{message.purpose}] {reply}")
