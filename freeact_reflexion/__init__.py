@@ -3,8 +3,8 @@
 Names are imported on first use, so importing the package costs nothing and loads no SDK.
 """
 
-import importlib
-from typing import TYPE_CHECKING, Any
+# `python -m` runs this file with the current folder first on the import path, so it imports nothing.
+TYPE_CHECKING = False
 
 if TYPE_CHECKING:
     from .agent import CodeActAgent as CodeActAgent
@@ -39,9 +39,9 @@ if TYPE_CHECKING:
     from .models.scripted import ScriptedModel as ScriptedModel
     from .reflection.memory import Memory as Memory
     from .retry.attempt import Attempt as Attempt
+    from .retry.judging import Judge as Judge
     from .retry.strategies import ResetStrategy as ResetStrategy
     from .retry.strategies import TestGate as TestGate
-    from .retry.verifiers import Judge as Judge
     from .sandbox.executor import Executor as Executor
     from .sandbox.spec import SandboxLimits as SandboxLimits
     from .turns.turn import Turn as Turn
@@ -60,7 +60,7 @@ _NAMES = {
     "reflection.memory": "Memory",
     "retry.attempt": "Attempt",
     "retry.strategies": "ResetStrategy TestGate",
-    "retry.verifiers": "Judge",
+    "retry.judging": "Judge",
     "sandbox.executor": "Executor",
     "sandbox.spec": "SandboxLimits",
     "turns.turn": "Turn",
@@ -70,7 +70,9 @@ _HOMES = {name: module for module, names in _NAMES.items() for name in names.spl
 if not TYPE_CHECKING:
     __all__ = sorted(_HOMES)
 
-    def __getattr__(name: str) -> Any:
+    def __getattr__(name: str) -> object:
+        import importlib
+
         if name not in _HOMES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -106,11 +106,17 @@ class CodeActAgent:
         return await asyncio.to_thread(unified_diff, session.timeline.files, session.state.turns[-1].start.files)
 
     async def clear(self) -> None:
-        """Begin a new session, with no conversation and a fresh kernel. Files, lessons and skills stay."""
-        with self.executor.tenancy.held():
-            await self.executor.reset()
-            if self._opened:
-                self._opened.conversation.tell("[The kernel was reset, so all variables and imports are gone.]")
+        """Begin a new session, with no conversation and a fresh kernel. Files, lessons and skills stay.
+
+        While another agent has worked in the same kernel, its variables stay too.
+        """
+        tenancy = self.executor.tenancy
+        with tenancy.held():
+            if tenancy.kernel_users <= {self.session}:
+                await self.executor.reset()
+                if self._opened:
+                    self._opened.conversation.tell("[The kernel was reset, so all variables and imports are gone.]")
+            tenancy.kernel_users.discard(self.session)
             self.session = new_id()
 
     async def accept(self) -> list[Event]:
@@ -136,6 +142,7 @@ class CodeActAgent:
         tenancy = self._crew.executor.tenancy
         with tenancy.held():
             tenancy.last_user = self.session
+            tenancy.kernel_users.add(self.session)
             yield Shift(self._crew, self.model, await self._session(), emit)
 
     @asynccontextmanager

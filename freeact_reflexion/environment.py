@@ -78,7 +78,8 @@ async def execution_environment(
         hidden = [*(path.resolve() for path in mcp_files), *(p for p in libraries if workspace.root not in p.parents)]
         spec = SandboxSpec(
             workdir=claim.folder,
-            packages=workspace.packages,
+            packages=workspace.packages / workspace.key_of(claim.folder),
+            shared_packages=workspace.packages,
             outputs=workspace.outputs / new_id(),
             skills=libraries,
             mounts=mounted,

@@ -9,7 +9,8 @@ from .folder import Stamp
 class Entry(NamedTuple):
     """`content` is a file's digest or a link's target, and empty for a file that could not be stored.
 
-    A `settled` entry is old enough that any further change must alter its stamp.
+    A `settled` entry is old enough that any further change must alter its stamp. A folder is
+    settled unless it could not be listed.
     """
 
     stamp: Stamp
@@ -23,6 +24,18 @@ class Entry(NamedTuple):
     @property
     def mode(self) -> int:
         return stat.S_IMODE(self.stamp[0])
+
+    @property
+    def modified_ns(self) -> int:
+        return self.stamp[2]
+
+    @property
+    def inode(self) -> int:
+        return self.stamp[4]
+
+    @property
+    def is_unlisted(self) -> bool:
+        return self.is_folder and not self.settled
 
     @property
     def is_folder(self) -> bool:

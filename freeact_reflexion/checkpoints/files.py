@@ -5,32 +5,38 @@ reverted, and an edit that the user makes to another file meanwhile stays.
 """
 
 import contextlib
-import hashlib
 import os
 import threading
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..errors import InputError
 from ..storage import jsonlines
 from ..storage.workspace import Workspace, new_id
-from .entries import Change
+from .entries import Change, Entry, same, same_content
 from .folder import MAX_ENTRIES, Folder, TooManyFilesError, is_supported
 from .journal import Journal
-from .objects import MAX_FILE_BYTES, Objects
+from .objects import DISK_FULL, MAX_FILE_BYTES, Objects
+from .planning import Plan, plan_paths, plan_restore, repository_of
+from .recovery import Recovery
 from .restoring import Restorer
 from .watcher import Watcher
 
 
 @dataclass(frozen=True)
 class FileReport:
-    """`edited` lists restored files that someone else had changed since. `recovered` holds them."""
+    """`edited` lists restored files that someone else had changed since. `recovered` holds them.
+
+    With `held` or `disk_full`, some of the `problems` may pass, and a repeat would then finish the restore.
+    """
 
     restored: tuple[str, ...] = ()
     problems: dict[str, str] = field(default_factory=dict)
     edited: tuple[str, ...] = ()
     recovered: Path | None = None
+    held: bool = False
+    disk_full: bool = False
 
 
 class FileHistory:
@@ -41,7 +47,8 @@ class FileHistory:
 
     def __init__(self, workspace: Workspace, root: Path, session: str, private: Iterable[Path] | None = None) -> None:
         self.problem = ""
-        store = workspace.checkpoints / hashlib.sha256(os.fsencode(workspace.name_of(root))).hexdigest()[:16]
+        self._disk_full = False
+        store = workspace.checkpoints / workspace.key_of(root)
         self._recovered = workspace.recovered
         self._objects = Objects(store / "objects")
         self._journal = Journal(store / f"{session}.jsonl")
@@ -62,6 +69,13 @@ class FileHistory:
         with self._lock:
             return list(self._journal.state)
 
+    def unstored(self) -> dict[str, str]:
+        """The files that the last look could not store, and why. A change to them cannot be undone."""
+        with self._lock:
+            errors = self._watcher.errors if self._watcher else {}
+            limits = "checkpoints take files of up to 100 MB, and 1 GB in all"
+            return {path: errors.get(path, limits) for path in self._journal.unstored}
+
     def look(self, acting: bool = False) -> None:
         """Record the folder as it is. With `acting`, what changes from now on is the agent's doing."""
         with self._lock:
@@ -71,12 +85,11 @@ class FileHistory:
                 self._watcher = self._watcher or self._make_watcher()
                 self._journal.add(self._watcher.changes(self._journal.state), acting, self._hidden)
                 self.problem = ""
+                self._disk_full = self._watcher.disk_full
             except TooManyFilesError:
                 self.problem = f"the working folder has over {MAX_ENTRIES:,} entries"
             except OSError as error:
-                self.problem = error.strerror or str(error)
-                if self._watcher:
-                    self._watcher.forget()
+                self.problem, self._disk_full = error.strerror or str(error), error.errno in DISK_FULL
 
     def warm_up(self) -> None:
         """Store the folder ahead of the first action. Later looks read only what has changed."""
@@ -93,6 +106,12 @@ class FileHistory:
         """It does not wait for a look that is under way, since the journal only grows."""
         return self._journal.since(position)
 
+    def touched(self, position: int) -> dict[str, Change]:
+        """Like `changes`, with every path that the agent touched, even if its content seems the same."""
+        with self._lock:
+            found = self._journal.found_since(position)
+            return {path: (before, self._journal.state.get(path)) for path, before in found.items()}
+
     def require_record(self, position: int, of_changes: bool = False) -> None:
         """With `of_changes`, the agent is known to have changed files since."""
         if position > self.position or (of_changes and not self._journal.has_acted_since(position)):
@@ -102,44 +121,64 @@ class FileHistory:
         with self._objects.open(digest) as file:
             return file.read()
 
-    def restore(self, position: int) -> FileReport:
+    def restore(self, position: int, sandbox_pid: int | None = None, only: Collection[str] | None = None) -> FileReport:
+        """Take back the agent's changes since `position`: all, or `only` those to some paths.
+
+        Files that are open below the process `sandbox_pid` are restored, and those open elsewhere are not.
+        """
         with self._lock:
             self.require_record(position)
+            was_acting = only is not None and self._journal.acting
             self.look(acting=True)
             try:
-                return FileReport(problems={".": self.problem}) if self.problem else self._restore(position)
+                if self.problem:
+                    return FileReport(problems={".": self.problem}, disk_full=self._disk_full)
+                if only is not None:
+                    return self._carry_out(plan_paths(self._journal, position, only), [], sandbox_pid)
+                return self._restore_all(position, sandbox_pid)
             finally:
-                self.look()
+                self.look(acting=was_acting)
 
-    def _restore(self, position: int) -> FileReport:
-        state = self._journal.state
-        edited = self._journal.edited_since(position) & self.changes(position).keys()
-        self._unlock(position)
-        changes = self.changes(position)
-        targets = {path: before for path, (before, _) in changes.items() if not _in_git_store(path, changes)}
-        # Half of a repository's past under a newer commit would be neither.
-        in_use = {repository for path in edited if (repository := _repository(path))}
-        targets = {path: before for path, before in targets.items() if _repository(path) not in in_use}
-        recovered = self._recovered / new_id()
-        restorer = Restorer(self.folder, self._objects, state, recovered)
-        restorer.problems.update(dict.fromkeys(in_use, "the repository has been used since"))
-        restored = restorer.restore(targets)
-        edits = tuple(path for path in restored if path in edited)
-        return FileReport(tuple(restored), restorer.problems, edits, recovered if recovered.exists() else None)
+    def _restore_all(self, position: int, sandbox_pid: int | None) -> FileReport:
+        edits = self._journal.edits_since(position)
+        unlocked = self._unlock(position)
+        plan = plan_restore(self._journal, self._objects, position, {path for path, _ in edits})
+        report = self._carry_out(plan, edits, sandbox_pid)
+        for path in sorted(unlocked.keys() - set(report.restored), reverse=True):
+            with contextlib.suppress(OSError):
+                self.folder.chmod(path, unlocked[path])
+        return report
 
-    def _unlock(self, position: int) -> None:
-        """Make readable what the actions locked, level by level, so that it can be stored first."""
-        tried: set[str] = set()
+    def _carry_out(self, plan: Plan, edits: list[tuple[str, Entry]], sandbox_pid: int | None) -> FileReport:
+        state, recovery = self._journal.state, Recovery(self._recovered / new_id(), self._objects)
+        restorer = Restorer(self.folder, self._objects, state, plan, recovery)
+        restored = restorer.restore(sandbox_pid)
+        edited = {path for path, _ in edits}.intersection(restored)
+        for path, version in edits:
+            stays = same_content(version, state.get(path)) or same(version, plan.targets.get(path))
+            if version.content and not (stays or repository_of(path)):
+                with restorer.noting_failure(f"Your earlier edit of {path}"):
+                    recovery.keep_earlier_edit(path, version, state)
+                    edited.add(path)
+        disk_full = restorer.disk_full or (self._disk_full and bool(restorer.problems))
+        recovered = recovery.root if recovery.holds_files else None
+        return FileReport(
+            tuple(restored), restorer.problems, tuple(sorted(edited)), recovered, restorer.held, disk_full
+        )
+
+    def _unlock(self, position: int) -> dict[str, int]:
+        """Make readable what the actions locked, level by level, so that it can be stored. Return the old modes."""
+        modes: dict[str, int] = {}
         while True:
-            entries = {path: self._journal.state.get(path) for path in self.changes(position).keys() - tried}
+            entries = {path: self._journal.state.get(path) for path in self.changes(position).keys() - modes.keys()}
             needs = {p: (e.mode, 0o500 if e.is_folder else 0o400) for p, e in entries.items() if e}
-            locked = {path: mode | need for path, (mode, need) in needs.items() if mode & need != need}
+            locked = {path: (mode, need) for path, (mode, need) in needs.items() if mode & need != need}
             if not locked:
-                return
-            for path, mode in sorted(locked.items()):
+                return modes
+            for path, (mode, need) in sorted(locked.items()):
+                modes[path] = mode
                 with contextlib.suppress(OSError):
-                    self.folder.chmod(path, mode)
-            tried.update(locked)
+                    self.folder.chmod(path, mode | need)
             self.look(acting=True)
 
     def _make_watcher(self) -> Watcher:
@@ -150,18 +189,7 @@ class FileHistory:
         )
 
 
-def _repository(path: str) -> str:
-    head, found, _ = f"/{path}/".partition("/.git/")
-    return f"{head}/.git"[1:] if found else ""
-
-
-def _in_git_store(path: str, changes: dict[str, Change]) -> bool:
-    """New objects of an older repository stay: a commit that the user has made since may need them."""
-    head, found, _ = f"/{path}".partition("/.git/objects/")
-    return bool(found) and changes[path][0] is None and f"{head}/.git/objects"[1:] not in changes
-
-
 def for_people(paths: Iterable[str]) -> tuple[str, ...]:
     """Paths worth listing: a repository's insides count as one, and a folder is implied by its files."""
-    names = {os.fsencode(_repository(path) or path).decode(errors="replace") for path in paths}
+    names = {os.fsencode(repository_of(path) or path).decode(errors="replace") for path in paths}
     return tuple(sorted(names - {name.rpartition("/")[0] for name in names}))

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 MAX_ENTRIES = 200_000
-MAX_DEPTH = 100
+MAX_DEPTH = 300
 
 # Mode, size, modification time, change time, inode. Code can forge the third but not the fourth.
 Stamp = tuple[int, ...]
@@ -61,14 +61,23 @@ class Folder:
         *folders, name = parts = path.split("/")
         if {"", ".", ".."} & set(parts):
             raise PermissionError(0, "it lies outside the working folder")
-        with contextlib.ExitStack() as exits:
-            descriptor = exits.enter_context(_opened(str(self.root), None))
+        descriptor = open_entry(str(self.root), None, os.O_RDONLY | os.O_DIRECTORY)
+        try:
             for part in folders:
                 if create:
                     with contextlib.suppress(FileExistsError):
                         os.mkdir(part, dir_fd=descriptor)
-                descriptor = exits.enter_context(_opened(part, descriptor))
+                above, descriptor = descriptor, open_entry(part, descriptor, os.O_RDONLY | os.O_DIRECTORY)
+                os.close(above)
             yield descriptor, name
+        finally:
+            os.close(descriptor)
+
+    def status(self, path: str) -> os.stat_result | None:
+        """None if there is nothing at that path, or it is out of reach."""
+        with contextlib.suppress(OSError), self.parent(path) as (descriptor, name):
+            return os.lstat(name, dir_fd=descriptor)
+        return None
 
     @contextlib.contextmanager
     def writable_parent(self, path: str, create: bool = False) -> Iterator[tuple[int, str]]:

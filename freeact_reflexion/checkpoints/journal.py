@@ -6,6 +6,7 @@ from typing import Any
 
 from ..errors import InputError
 from ..storage import jsonlines
+from . import databases
 from .entries import Change, Entry, same
 
 FORMAT = 1
@@ -15,7 +16,7 @@ KEPT_JOURNALS = 100
 class Journal:
     """A position is a number of records. `acting` is set while changes are the agent's.
 
-    `hidden` lists the paths that the last look left out.
+    `hidden` lists the paths that the last look left out, and `unstored` the files that have no stored copy.
     """
 
     def __init__(self, path: Path) -> None:
@@ -23,7 +24,9 @@ class Journal:
         self.state: dict[str, Entry] = {}
         self.acting = False
         self.hidden: list[str] = []
+        self.unstored: set[str] = set()
         self._records: list[dict[str, Change]] = []
+        self._unwritten: list[jsonlines.Json] = []
 
     @property
     def position(self) -> int:
@@ -40,15 +43,20 @@ class Journal:
             raise InputError(f"{self.path} is damaged. It is left as it is.") from None
 
     def add(self, changes: dict[str, Entry | None], acting: bool, hidden: list[str]) -> None:
-        """Record what has changed since the last record, and whether the agent acts from here on."""
-        if not changes and acting == self.acting:
-            return
-        if not self.path.exists() or not self.path.stat().st_size:
+        """Record what has changed since the last record, and whether the agent acts from here on.
+
+        If the disk is full this raises, and the record is written by a later call.
+        """
+        if changes or acting != self.acting:
+            record = {"changes": changes, "acting": acting}
+            self._unwritten.append(record if hidden == self.hidden else {**record, "hidden": hidden})
+            self.hidden = hidden
+            self._apply(changes, acting)
+        if self._unwritten and not (self.path.exists() and self.path.stat().st_size):
             jsonlines.append(self.path, {"format": FORMAT})
-        record = {"changes": changes, "acting": acting}
-        jsonlines.append(self.path, record if hidden == self.hidden else {**record, "hidden": hidden})
-        self.hidden = hidden
-        self._apply(changes, acting)
+        while self._unwritten:
+            jsonlines.append(self.path, self._unwritten[0])
+            del self._unwritten[0]
 
     def since(self, position: int) -> dict[str, Change]:
         """For each path that the agent has left altered: how it found it, and how it left it."""
@@ -60,19 +68,35 @@ class Journal:
                     del net[path]
         return net
 
+    def databases_since(self, position: int) -> dict[str, dict[str, Entry | None]]:
+        """For each database that the agent has left altered: how it found all of its files."""
+        found: dict[str, dict[str, Entry | None]] = {}
+        for record in self._records[position:]:
+            for database in set(map(databases.main_file, record)):
+                changes = {path: record.get(path, (None, None)) for path in databases.members(database)}
+                before = found.setdefault(database, {path: change[0] for path, change in changes.items()})
+                telling = (path for path in changes if not path.endswith(databases.INDEX_SUFFIX))
+                if all(same(before[path], changes[path][1]) for path in telling):
+                    del found[database]
+        return found
+
+    def found_since(self, position: int) -> dict[str, Entry | None]:
+        """For each path that the agent touched, even if its content is the same: how it first found it."""
+        return {path: before for record in self._records[position:][::-1] for path, (before, _) in record.items()}
+
     def has_acted_since(self, position: int) -> bool:
         return any(self._records[position:])
 
-    def edited_since(self, position: int) -> set[str]:
-        """The paths that someone else changed after the agent had, also if it then changed them again."""
+    def edits_since(self, position: int) -> list[tuple[str, Entry]]:
+        """The versions that someone else wrote over the agent's, also if it then changed them again."""
         left: dict[str, Entry | None] = {}
-        edited = set()
+        edits = []
         for record in self._records[position:]:
-            edited |= {p for p, (before, _) in record.items() if before and p in left and not same(left[p], before)}
+            edits += [
+                (p, found) for p, (found, _) in record.items() if found and p in left and not same(left[p], found)
+            ]
             left.update({path: after for path, (_, after) in record.items()})
-        return edited | {
-            path for path, after in left.items() if path in self.state and not same(after, self.state[path])
-        }
+        return edits + [(p, now) for p, after in left.items() if (now := self.state.get(p)) and not same(after, now)]
 
     def latest_state(self) -> dict[str, Entry]:
         """What another session last saw here, which spares reading unchanged files. Also prunes."""
@@ -88,13 +112,21 @@ class Journal:
         return {}
 
     def _apply(self, changes: dict[str, Entry | None], acting: bool) -> None:
-        self._records.append({p: (self.state.get(p), e) for p, e in changes.items()} if self.acting else {})
+        self._records.append(self._as_record(changes) if self.acting else {})
+        self.unstored -= changes.keys()
+        self.unstored.update(path for path, entry in changes.items() if entry and entry.is_file and not entry.content)
         for path, entry in changes.items():
             if entry:
                 self.state[path] = entry
             else:
                 self.state.pop(path, None)
         self.acting = acting
+
+    def _as_record(self, changes: dict[str, Entry | None]) -> dict[str, Change]:
+        """With one file of a database, its unchanged files are recorded too."""
+        related = (other for path in changes for other in databases.members(databases.main_file(path)))
+        unchanged = {path: self.state[path] for path in related if path in self.state}
+        return {path: (self.state.get(path), entry) for path, entry in {**unchanged, **changes}.items()}
 
 
 def _entry(stored: Any) -> Entry | None:

@@ -1,11 +1,14 @@
 """File contents, each stored once under its digest."""
 
 import contextlib
+import errno
 import hashlib
+import io
+import math
 import os
 import re
 import secrets
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import BinaryIO
 
@@ -13,6 +16,33 @@ MAX_FILE_BYTES = 100 * 2**20
 MAX_FOLDER_BYTES = 2**30
 MAX_STORE_BYTES = 2 * 2**30
 BLOCK = 2**20
+HOLE = bytes(4096)
+DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
+
+
+def copy_content(
+    source: BinaryIO, target: BinaryIO, on_block: Callable[[bytes], object] = len, limit: float = math.inf
+) -> int:
+    """Copy a file, or stop once past `limit`, and return the size. A sparse file keeps its holes."""
+    size, is_sparse = 0, _has_holes(source)
+    while size <= limit and (block := source.read(len(HOLE) if is_sparse else BLOCK)):
+        on_block(block)
+        size += len(block)
+        if is_sparse and block == HOLE:
+            target.seek(size)
+        else:
+            target.write(block)
+    if is_sparse:
+        target.truncate(size)
+    target.flush()
+    return size
+
+
+def _has_holes(source: BinaryIO) -> bool:
+    if isinstance(source, io.BytesIO):
+        return False
+    status = os.fstat(source.fileno())
+    return status.st_blocks * 512 + len(HOLE) <= status.st_size
 
 
 class Objects:
@@ -26,18 +56,16 @@ class Objects:
 
     def put(self, source: BinaryIO) -> str:
         """Return the digest, or nothing if the file has grown past the limit."""
-        digest, block = hashlib.sha256(), source.read(BLOCK)
-        digest.update(block)
-        if len(block) < BLOCK and (self._folder / digest.hexdigest()).exists():
-            return digest.hexdigest()
-        draft = self._folder / f"draft-{secrets.token_hex(8)}"
+        start = source.read(BLOCK)
+        if len(start) < BLOCK and (self._folder / (known := hashlib.sha256(start).hexdigest())).exists():
+            return known
+        source.seek(0)
+        digest, draft = hashlib.sha256(), self._folder / f"draft-{secrets.token_hex(8)}"
         try:
             with draft.open("wb") as file:
-                size = 0
-                while block:
-                    if (size := size + file.write(block)) > MAX_FILE_BYTES:
-                        return ""
-                    digest.update(block := source.read(BLOCK))
+                size = copy_content(source, file, digest.update, MAX_FILE_BYTES)
+            if size > MAX_FILE_BYTES:
+                return ""
             draft.replace(self._folder / digest.hexdigest())
         finally:
             draft.unlink(missing_ok=True)

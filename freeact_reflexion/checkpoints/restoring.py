@@ -3,116 +3,164 @@
 import contextlib
 import errno
 import os
-import secrets
-import shutil
 import stat
+from collections import Counter
 from collections.abc import Iterator
-from pathlib import Path
-from typing import BinaryIO
 
+from . import descriptors
 from .entries import Entry, same, same_content
-from .folder import Folder, open_entry
-from .objects import Objects
+from .folder import Folder, stamp_of
+from .holders import find_holders
+from .objects import DISK_FULL, Objects
+from .planning import Plan
+from .recovery import Recovery
+from .writing import Draft
 
 
 class Restorer:
-    """`state` is the folder as it is now. What gets replaced is first copied to `recovered`."""
+    """Carries out one plan. `state` is the folder as it is now, and what gets replaced goes to `recovery`.
 
-    def __init__(self, folder: Folder, objects: Objects, state: dict[str, Entry], recovered: Path) -> None:
+    Afterwards `problems` says what was left as it is. `held` and `disk_full` say whether a repeat could help.
+    """
+
+    def __init__(self, folder: Folder, objects: Objects, state: dict[str, Entry], plan: Plan, recovery: Recovery):
+        self.problems = dict(plan.problems)
+        self.held = self.disk_full = False
         self._folder = folder
         self._objects = objects
         self._state = dict(state)
-        self._recovered = recovered
-        self.problems: dict[str, str] = {}
+        self._plan = plan
+        self._recovery = recovery
+        self._failed: set[str] = set()
+        self._open_in_sandbox: set[str] = set()
 
-    def restore(self, targets: dict[str, Entry | None]) -> list[str]:
+    def restore(self, sandbox_pid: int | None) -> list[str]:
         """Return the paths that were put back."""
-        paths = sorted(path for path, target in targets.items() if not same(target, self._state.get(path)))
-        differing = [path for path in paths if not same_content(targets[path], self._state.get(path))]
-        for path in differing:
-            with self._noting_failure(path):
-                self._prepare(path, targets[path])
-        for path in reversed(differing):
-            if path not in self.problems:
-                with self._noting_failure(path):
-                    self._remove(path, targets[path])
-        for path in differing:
-            if path not in self.problems and (target := targets[path]):
-                with self._noting_failure(path):
-                    self._create(path, target)
+        targets = self._plan.targets
+        paths = sorted(p for p in targets if self._differs(p) or not same(targets[p], self._state.get(p)))
+        units = self._units([path for path in paths if self._differs(path)])
+        self._leave_held_files(units, sandbox_pid)
+        linked_outside = self._linked_outside(paths)
+        try:
+            for step, ordered in ((self._prepare, units), (self._remove, units[::-1]), (self._create, units)):
+                for unit in ordered:
+                    if self._failed.isdisjoint(unit):
+                        with self.noting_failure(*unit):
+                            step(unit)
+        finally:
+            descriptors.close_finished()
         for path in reversed(paths):
-            if path not in self.problems and (target := targets[path]) and target.kind != stat.S_IFLNK:
-                with self._noting_failure(path):
+            if path not in self._failed and (target := targets[path]) and target.kind != stat.S_IFLNK:
+                with self.noting_failure(path):
                     self._folder.chmod(path, target.mode)
-        return [path for path in paths if path not in self.problems]
+        for path in linked_outside - self._failed:
+            self.problems[path] = "it is back here, but its hard link outside the working folder keeps the change"
+        return [path for path in paths if path not in self._failed]
 
     @contextlib.contextmanager
-    def _noting_failure(self, path: str) -> Iterator[None]:
+    def noting_failure(self, *paths: str) -> Iterator[None]:
         try:
             yield
         except OSError as error:
-            full = error.errno == errno.ENOTEMPTY
-            self.problems[path] = "it holds other files" if full else error.strerror or str(error)
+            self.disk_full |= error.errno in DISK_FULL
+            why = "it holds other files" if error.errno == errno.ENOTEMPTY else error.strerror or str(error)
+            self._leave(list(paths), why)
 
-    def _prepare(self, path: str, target: Entry | None) -> None:
+    def _leave(self, unit: list[str], why: str) -> None:
+        self._failed.update(unit)
+        self.problems.setdefault(unit[0], why + ". Its side files were left with it" * (len(unit) > 1))
+
+    def _differs(self, path: str) -> bool:
+        return path in self._plan.relinks or not same_content(self._plan.targets[path], self._state.get(path))
+
+    def _units(self, differing: list[str]) -> list[list[str]]:
+        """Paths that go back together. Folders come before their files, and files before links to them."""
+        whole = [paths for paths in self._plan.databases if any(map(self._differs, paths))]
+        grouped = {path for paths in whole for path in paths}
+        units = [*whole, *([path] for path in differing if path not in grouped)]
+        return sorted(units, key=lambda unit: (self._plan.relinks.get(unit[0], unit[0]) != unit[0], unit))
+
+    def _leave_held_files(self, units: list[list[str]], sandbox_pid: int | None) -> None:
+        files = (path for unit in units for path in unit if (entry := self._state.get(path)) and entry.is_file)
+        statuses = {path: status for path in files if (status := self._folder.status(path))}
+        holders = find_holders({path: (s.st_dev, s.st_ino) for path, s in statuses.items()}, sandbox_pid)
+        self._open_in_sandbox = holders.inside
+        for unit in units:
+            if holder := next((holders.outside[path] for path in unit if path in holders.outside), None):
+                self._leave(unit, f"{holder} has it open for writing, or locked")
+                self.held = True
+
+    def _linked_outside(self, paths: list[str]) -> set[str]:
+        """The files that were changed in place, and have more names than the folder holds."""
+        names = Counter(entry.inode for entry in self._state.values() if entry.is_file)
+        found = set()
+        for path in paths:
+            target, current = self._plan.targets[path], self._state.get(path)
+            if target and current and current.is_file and current.stamp[4:] == target.stamp[4:]:
+                status = self._folder.status(path)
+                if status and status.st_nlink > names[current.inode] and target.content != current.content:
+                    found.add(path)
+        return found
+
+    def _prepare(self, unit: list[str]) -> None:
         """Make sure that both versions are safe before either is touched."""
-        current = self._state.get(path)
-        if target and not target.is_stored:
-            raise OSError(0, "its earlier form was too large, unreadable or not a plain file")
-        if current and not current.is_stored:
-            raise OSError(0, "it is too large, unreadable or not a plain file, so it is left as it is")
-        if target and target.is_file:
-            self._objects.open(target.content).close()
-        if current and not current.is_folder:
-            copy = self._recovered / path
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            if current.is_file:
-                with self._objects.open(current.content) as source, copy.open("xb") as file:
-                    shutil.copyfileobj(source, file)
-                copy.chmod(current.mode & 0o755 | 0o600)
-            else:
-                copy.symlink_to(current.content)
+        targets = [target for path in unit if (target := self._plan.targets[path])]
+        current = {path: self._state[path] for path in unit if path in self._state}
+        if not all(target.is_stored for target in targets):
+            raise OSError(0, "no copy of its earlier form could be stored")
+        if not all(entry.is_stored for entry in current.values()):
+            raise OSError(0, "no copy of it could be stored, so it is left as it is")
+        for target in targets:
+            if target.is_file:
+                self._objects.open(target.content).close()
+        self._recovery.keep({path: entry for path, entry in current.items() if not entry.is_folder})
 
-    def _remove(self, path: str, target: Entry | None) -> None:
-        current = self._state.get(path)
-        if current and not (current.is_file and target and target.is_file):
-            with self._folder.writable_parent(path) as (parent, name):
-                (os.rmdir if current.is_folder else os.unlink)(name, dir_fd=parent)
+    def _remove(self, unit: list[str]) -> None:
+        """Remove what has no earlier form, and what cannot be replaced by it in one step."""
+        targets = [target for path in unit if (target := self._plan.targets[path])]
+        for path in reversed(unit):
+            current, target = self._state.get(path), self._plan.targets[path]
+            if current and (not targets or (target and target.is_folder != current.is_folder)):
+                self._require_unchanged([path])
+                self._unlink(path)
 
-    def _create(self, path: str, target: Entry) -> None:
-        with self._folder.writable_parent(path, create=True) as (parent, name):
-            if target.is_folder:
-                os.mkdir(name, dir_fd=parent)
-            elif not target.is_file:
-                os.symlink(target.content, name, dir_fd=parent)
-            else:
-                with self._objects.open(target.content) as source, _writing(parent, name) as file:
-                    shutil.copyfileobj(source, file)
-                    file.truncate()
-                    os.utime(file.fileno(), ns=(target.stamp[2], target.stamp[2]))
+    def _create(self, unit: list[str]) -> None:
+        """Write every new file of the unit before any takes the place of an old one."""
+        differing = {path: self._plan.targets[path] for path in unit if self._differs(path)}
+        with contextlib.ExitStack() as exits:
+            drafts: dict[str, Draft] = {}
+            for path, target in differing.items():
+                if target and target.is_folder:
+                    with self._folder.writable_parent(path, create=True) as (parent, name):
+                        os.mkdir(name, dir_fd=parent)
+                elif target:
+                    drafts[path] = exits.enter_context(Draft(self._folder, path))
+                    self._write(drafts[path], path, target)
+            self._require_unchanged(unit)
+            for path in differing.keys() & self._state.keys() - drafts.keys():
+                self._unlink(path)
+            for path, draft in drafts.items():
+                draft.commit(in_place=path in self._open_in_sandbox and path not in self._plan.relinks)
 
+    def _write(self, draft: Draft, path: str, target: Entry) -> None:
+        source = self._plan.relinks.get(path, path)
+        if source == path:
+            draft.write(target, self._objects)
+        elif source in self._failed:
+            raise OSError(0, f"it is a hard link to {source}")
+        else:
+            draft.link_to(source)
 
-@contextlib.contextmanager
-def _writing(parent: int, name: str) -> Iterator[BinaryIO]:
-    """In place if possible, since a restored kernel may hold the file open, as SQLite does.
+    def _unlink(self, path: str) -> None:
+        with self._folder.writable_parent(path) as (parent, name):
+            (os.rmdir if self._state[path].is_folder else os.unlink)(name, dir_fd=parent)
+        del self._state[path]
 
-    A file with other hard links is replaced instead: those may lie outside the folder.
-    """
-    try:
-        descriptor = open_entry(name, parent, os.O_WRONLY)
-    except OSError:
-        pass
-    else:
-        with open(descriptor, "wb") as file:
-            status = os.fstat(descriptor)
-            if stat.S_ISREG(status.st_mode) and status.st_nlink == 1:
-                yield file
-                return
-    draft = f".restoring-{secrets.token_hex(4)}"
-    try:
-        with open(open_entry(draft, parent, os.O_WRONLY | os.O_CREAT | os.O_EXCL), "wb") as file:
-            yield file
-        os.replace(draft, name, src_dir_fd=parent, dst_dir_fd=parent)
-    finally:
-        with contextlib.suppress(FileNotFoundError):
-            os.unlink(draft, dir_fd=parent)
+    def _require_unchanged(self, paths: list[str]) -> None:
+        """What was written since the last look has no copy in `recovered`."""
+        for path in paths:
+            status, known = self._folder.status(path), self._state.get(path)
+            if not status or stat.S_ISDIR(status.st_mode):
+                continue
+            if not (known and same_content(Entry(stamp_of(status)), known)):
+                raise OSError(0, "it changed during the restore")

@@ -4,8 +4,9 @@ import argparse
 from collections.abc import Callable
 from typing import Any, NoReturn
 
+from ..common.text import one_line
 from ..errors import InputError
-from .options import COUNT, GROUPS, OPTIONS, Option
+from .options import COUNT, GROUPS, OPTIONS, Option, number
 
 PROGRAM = "freeact-reflexion"
 _AGENT = ("model", "workspace", "sandbox", "turn")
@@ -49,7 +50,7 @@ def build_parser() -> tuple[argparse.ArgumentParser, list[str]]:
 
     chat = _command(top, "chat", "chat.main", "talk to the agent (the default)", *_AGENT, "chat")
     chat.add_argument("--version", action="store_true", help="print the version")
-    run = _command(top, "run", "run.main", "do one task, with no questions asked", *_AGENT, json=True)
+    run = _command(top, "run", "run.main", "do one task, and print its answer", *_AGENT, json=True)
     run.add_argument("task", metavar="TASK", nargs="?", help="what to do; - reads standard input")
     run.add_argument("--events", action="store_true", help="print every event as a line of JSON")
     run.add_argument("--batch", metavar="FILE", help="do many tasks: one a line, or JSONL or CSV with `task`")
@@ -131,7 +132,7 @@ def _evaluation(family: Any) -> None:
     run.add_argument("--path", metavar="FILE", help="a local copy of the data set")
     run.add_argument("--arms", metavar="A,B", help="of single, retry, reflexion and memory (default: the first three)")
     run.add_argument("--sample", metavar="N", type=_checked(COUNT), help="only this many tasks, drawn by --seed")
-    run.add_argument("--seed", metavar="N", type=int, default=0, help="(default: 0)")
+    run.add_argument("--seed", metavar="N", type=_checked(number(int, float("-inf"))), default=0, help="(default: 0)")
     run.add_argument("--solver", metavar="NAME", help="code, no-code or package.module:function")
     run.add_argument("--scorer", metavar="NAME", help="same, number, exact, words, latex, judge or module:function")
     run.add_argument("--oracle", action="store_true", help="let the true answers decide on retries; it is labelled")
@@ -157,9 +158,9 @@ def _command(family: Any, name: str, handler: str, help: str, *groups: str, json
         command.add_argument("--json", action="store_true", help="print one JSON value")
     command.add_argument("--debug", action="store_true", help="show tracebacks")
     command.add_argument(
-        "--trust-settings", action="store_true", help="load settings files that code could have written"
+        "--trust-settings", action="store_true", help="obey the settings files as they are now, without a question"
     )
-    for title in groups:
+    for title in ("--no-project-settings", *groups):
         group = command.add_argument_group(title) if title in GROUPS else command
         for option in GROUPS.get(title) or (o for o in OPTIONS.values() if f"--{o.name}" in title.split()):
             group.add_argument(f"--{option.name}", default=argparse.SUPPRESS, **_flag(option))
@@ -180,7 +181,7 @@ def _checked(convert: Callable[[str], Any]) -> Callable[[str], Any]:
         try:
             return convert(text)
         except ValueError as error:
-            raise argparse.ArgumentTypeError(f"{text!r} is not {error}") from None
+            raise argparse.ArgumentTypeError(f"{one_line(repr(text), 60)} is not {error}") from None
 
     return checked
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from ..common.approval import Decision, Proposal
+from ..common.approval import Decision, Opinion, Proposal
 from ..events import Verdict
 from .keyboard import Interrupted, Keyboard
 from .render import Renderer
@@ -15,7 +15,9 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Asker:
+class Asker(Opinion):
+    """Called with an attempt, it asks whether the answer is right."""
+
     keyboard: Keyboard
     renderer: Renderer
     interrupt: Callable[[], None]
@@ -35,7 +37,7 @@ class Asker:
         self.renderer.shown_code = code if word != "no" else ""
         return Decision(word != "no" and bool(code.strip()), code, rest)
 
-    async def confirm(self, attempt: "Attempt") -> Verdict:
+    async def __call__(self, attempt: "Attempt") -> Verdict:
         await self._make_room()
         word, why = await self._choice("Is that right? y(es), n(o) [why]: ", "yes", "no")
         if word == "yes":

@@ -65,7 +65,8 @@ async def _serve(arguments: Namespace, models: Models, chat: Chat) -> None:
 
         asker = Asker(chat.keyboard, chat.renderer, chat.interrupt)
         options = launch.turn_options(arguments, models)
-        options["check"] = [*as_verifiers(options["check"]), *[asker.confirm] * bool(arguments.confirm)]
+        if arguments.confirm:
+            options["check"] = [*as_verifiers(options["check"]), asker]
         approve = asker.approve if arguments.approve else None
         async with launch.started(arguments, models, chat.on_start_event, approve) as (agent, more):
             load = partial(another_model, arguments=arguments, first=models.actor)

@@ -15,8 +15,8 @@ from ..environment import Environment, execution_environment
 from ..errors import InputError
 from ..events import Emit
 from ..models.calling import require_price
+from ..retry.judging import Judge
 from ..retry.strategies import ResetStrategy, TestGate, load_strategy
-from ..retry.verifiers import Judge
 from ..sandbox.spec import SandboxLimits
 from ..sessions.log import SessionLog, find_session
 from ..storage import trust
@@ -24,7 +24,6 @@ from ..storage.rows import read_text
 from ..storage.workspace import Workspace
 from ..turns.options import Options, RunOptions
 from .choosing import Models
-from .config import is_trusted
 
 MAX_EXTENSION_BYTES = 2**20
 RESUMED = "Resumed. Files are as they were left, but variables and imports are gone."
@@ -130,7 +129,7 @@ def import_from_here(name: str, arguments: Namespace) -> None:
     if ":" not in name or not importlib.machinery.PathFinder.find_spec(top, [str(here)]):
         return
     for path in filter(Path.is_file, [here / f"{top}.py", *(here / top).rglob("*.py")]):
-        if not is_trusted(path, arguments):
+        if trust.read_settings(path) is None and not arguments.trust_settings:
             raise trust.needs_consent(path)
         trust.approve(path)
     sys.path.append(str(here))

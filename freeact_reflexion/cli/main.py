@@ -52,7 +52,7 @@ def _dispatch(words: list[str]) -> int:
 
     from . import config
 
-    config.complete(arguments, may_ask=arguments.handler == "chat.main" and sys.stdin.isatty())
+    config.complete(arguments, may_ask=all(stream and stream.isatty() for stream in (sys.stdin, sys.stderr)))
     module, _, function = arguments.handler.partition(".")
     result = getattr(importlib.import_module(f"{__package__}.{module}"), function)(arguments)
     return (asyncio.run(result) if asyncio.iscoroutine(result) else result) or 0

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+MAX_DIGITS = 100
+
 
 class Option(NamedTuple):
     """A switch has no `metavar`. One with `many` may be repeated."""
@@ -30,12 +32,14 @@ def one_of(*choices: str) -> Callable[[str], str]:
 
 def number(kind: Callable[[str], float], least: float) -> Callable[[str], float]:
     def convert(text: str) -> float:
+        if len(text) > MAX_DIGITS:
+            raise ValueError(f"a number of at most {MAX_DIGITS} digits")
         try:
             if least <= (value := kind(text)) < float("inf"):
                 return value
         except ValueError:
             pass
-        raise ValueError(f"a {'whole ' * (kind is int)}number of at least {least:g}")
+        raise ValueError(f"a {'whole ' * (kind is int)}number" + f" of at least {least:g}" * (least >= 0))
 
     return convert
 
@@ -44,7 +48,7 @@ def price(text: str) -> tuple[float, ...]:
     try:
         read, written = map(number(float, 0), text.split(","))
     except ValueError:
-        raise ValueError("two prices, such as 2.5,10") from None
+        raise ValueError(f"two prices of at most {MAX_DIGITS} digits, such as 2.5,10") from None
     return read, written
 
 
@@ -91,7 +95,8 @@ GROUPS = {
     "turn": [
         Option("check", "COMMAND", "verifies the work, in the sandbox, with the answer on standard input", many=True),
         Option("judge", "", "have a model judge each attempt too"),
-        Option("protect", "PATH", "a file, folder or glob that an attempt must not alter", many=True),
+        Option("protect", "PATH", "a file, folder or glob that an attempt must not alter; PATH:add allows new files",
+               many=True),
         Option("attempts", "N", "(default: 1, or 3 with a verifier)", COUNT),
         Option("strategy", "NAME", "retry, reflexion, eval-refine, tests, best-of or package.module:Class",
                default="reflexion"),
@@ -105,6 +110,9 @@ GROUPS = {
         Option("no-reflect", "", "write no critiques"),
         Option("no-memory", "", "read and write no lessons"),
         Option("no-skills", "", "read and write no saved skills"),
+    ],
+    "settings": [
+        Option("no-project-settings", "", "ignore this folder's freeact.toml and .env"),
     ],
     "chat": [
         Option("approve", "", "ask before each action and host tool call (the default with --sandbox none)"),

@@ -8,6 +8,10 @@ from ..common.text import counted, one_line, some_of
 from ..turns.turn import Turn
 from .screen import Screen
 
+# Rendering is slow, so the rest of a longer reply is printed as it is.
+MAX_MARKDOWN = 50_000
+PLAIN_PIECE = 10_000
+
 _STYLES = {"verified": "green", "unverified": "dim", "failed": "red", "limit": "yellow", "error": "red"}
 _RESTORED = {"reset": "Reset", "undo": "Undid the last turn", "redo": "Redid the turn", "best": "Kept attempt {}"}
 _FENCE = re.compile(r"^[ \t]*(```|~~~)", re.MULTILINE)
@@ -21,7 +25,7 @@ class Renderer:
         self.shown_code = ""
         self._replaying = replaying
         self._reply = self._printed = self._thought = ""
-        self._attempts = 1
+        self._attempts, self._reply_size = 1, 0
         self._failing = self._returned = False
         self._progress: dict[str, int] = {}
 
@@ -50,6 +54,7 @@ class Renderer:
         if self._printed:
             self.screen.output(self._printed)
         self._reply = self._printed = self._thought = ""
+        self._reply_size = 0
 
     def _show(self, event: e.Event) -> None:
         screen = self.screen
@@ -96,6 +101,12 @@ class Renderer:
     def _stream_reply(self, text: str) -> None:
         """Markdown is printed block by block. Until then its end shows in the passing line."""
         self._reply += text
+        self._reply_size += len(text)
+        if self._reply_size > MAX_MARKDOWN:
+            if len(self._reply) > PLAIN_PIECE:
+                self.screen.plain(self._reply)
+                self._reply = ""
+            return
         has_new_gap = "\n\n" in self._reply[-len(text) - 2 :]
         whole, _, rest = self._reply.rpartition("\n\n") if has_new_gap else ("", "", "")
         if rest[:1].strip() and len(_FENCE.findall(whole)) % 2 == 0:

@@ -30,6 +30,11 @@ class Screen:
     def line(self, text: str, style: str = "") -> None:
         self.console.print(self._text(visible(text), style), soft_wrap=True)
 
+    def plain(self, text: str) -> None:
+        """For text so long that laying it out would take minutes."""
+        self.pause()
+        self.console.file.write(self._text(visible(text)).plain)
+
     def quiet(self, text: str, style: str = "dim") -> None:
         self._indented(self._text(visible(text), style), Text("- " if self._plain else "· ", style))
 

@@ -65,7 +65,7 @@ def export(arguments: Namespace) -> None:
 async def undo(arguments: Namespace) -> int:
     with Session.without_sandbox(*_find(arguments)) as session:
         restored = await session.undo()
-        if not restored.files and session.state.turns and not arguments.json:
+        if not (restored.files or restored.problems) and session.state.turns and not arguments.json:
             say("That turn had changed no files. Undo again to go back one more.")
     return _report(restored, arguments)
 

@@ -25,6 +25,10 @@ class Decision:
     reason: str = ""
 
 
+class Opinion:
+    """The base of verifiers that only read an attempt, such as a judge or a person. They need no guarding."""
+
+
 Approver = Callable[[Proposal], Awaitable[Decision | bool] | Decision | bool]
 
 

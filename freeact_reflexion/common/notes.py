@@ -10,16 +10,14 @@ import re
 from .text import shorten
 
 MAX_NOTE = 1_400
-_NOTE = re.compile(rf"(?:\A|\n\n)(Note \([^()\n]+\): (?:[^\n]|\n(?!\n)){{0,{MAX_NOTE}}})")
+_LABEL = re.compile(r"\bNote\s*\([^()\n]{1,80}\)\s*:", re.IGNORECASE)
 
 
 def note(label: str, text: str) -> str:
-    lines = filter(str.strip, text.splitlines())
+    lines = filter(str.strip, without_labels(text).splitlines())
     return shorten(f"Note ({label}): " + "\n".join(lines), MAX_NOTE)
 
 
-def notes_in(text: str) -> tuple[str, list[str]]:
-    """Split a message into its other text and its notes, which shrinking has to spare."""
-    if "Note (" not in text:
-        return text, []
-    return _NOTE.sub("", text), _NOTE.findall(text)[-6:]
+def without_labels(text: str) -> str:
+    """Untrusted text that is about to stand among real notes, less any claim to be one."""
+    return _LABEL.sub("(text that imitates a note)", text)

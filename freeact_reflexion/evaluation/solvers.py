@@ -19,8 +19,8 @@ from ..programming.testing import Results
 from ..prompts import prompt
 from ..reflection.memory import Memory
 from ..retry.attempt import Attempt
+from ..retry.judging import Judge
 from ..retry.loop import rank
-from ..retry.verifiers import Judge
 from .paragraphs import paragraph_tools
 from .parts import Problem, Setup, Solution
 

@@ -6,10 +6,12 @@ from functools import cached_property
 from typing import Any, Literal, Protocol
 
 from ..common.text import fenced
-from ..errors import InputError
+from ..errors import InputError, ModelError
 from ..events import Event, Usage
 
 ActionFormat = Literal["tool", "fenced"]
+
+MAX_REPLY_CHARACTERS = 2_000_000
 
 TOOL_NAME = "run_python"
 TOOL_DESCRIPTION = "Run code in a stateful IPython kernel, and return what it prints."
@@ -63,7 +65,10 @@ class Native:
 
 @dataclass(frozen=True)
 class Message:
-    """A user message with `answers` set is the result of the action with that id."""
+    """A user message with `answers` set is the result of the action with that id.
+
+    `notes` repeats the paragraphs of `text` that came from memory, which compaction spares.
+    """
 
     role: Literal["user", "assistant"]
     text: str
@@ -71,6 +76,7 @@ class Message:
     answers: str | None = None
     images: tuple[Image, ...] = ()
     native: Native | None = None
+    notes: tuple[str, ...] = ()
 
     # Both are cached, since every step of a long turn goes over every message again.
     @cached_property
@@ -161,3 +167,9 @@ def as_text(messages: tuple[Message, ...]) -> tuple[Message, ...]:
             message = replace(message, text=f"{last.text}\n\n{message.text}", images=last.images + message.images)
         merged.append(message)
     return tuple(merged)
+
+
+def require_bounded(characters: int) -> None:
+    """Adapters call this too, for the arguments of a tool call, which nobody else sees until they end."""
+    if characters > MAX_REPLY_CHARACTERS:
+        raise ModelError(f"The reply passed {MAX_REPLY_CHARACTERS:,} characters. Set --max-tokens.")

@@ -11,10 +11,9 @@ from ..common.masking import Masker
 from ..errors import InputError, ModelError, TransientModelError
 from ..events import Emit, Event, ModelCalled, ModelRetrying, TextChunk, ThinkingChunk, Usage
 from . import prices
-from .base import Action, Completion, Message, Model, Request, as_text
+from .base import Action, Completion, Message, Model, Request, as_text, require_bounded
 from .parsing import Parsed, ReplyParser
 
-MAX_REPLY_CHARACTERS = 2_000_000
 CHARACTERS_PER_TOKEN = 3
 # A call is given up after this many tries, or when the next wait would pass the deadline.
 TRIES = 6
@@ -127,7 +126,7 @@ class Caller:
                     continue
                 if isinstance(item, TextChunk | ThinkingChunk):
                     received += len(item.text)
-                    _require_bounded(received)
+                    require_bounded(received)
                 self._pass_on(parser.feed(item.text) if isinstance(item, TextChunk) else [item], acting)
         finally:
             usage = self._count(request, completion, received)
@@ -140,7 +139,7 @@ class Caller:
             raise ModelError(
                 f"{self.model.info.name} refused to answer{detail}. Reword the task, or use another model."
             )
-        _require_bounded(received + sum(len(action.code or "") for action in completion.actions))
+        require_bounded(received + sum(len(action.code or "") for action in completion.actions))
         chunks, parsed = parser.close()
         self._pass_on(chunks, acting)
         return self._reply(parsed, completion, usage)
@@ -175,8 +174,3 @@ class Caller:
         message = Message("assistant", text, masked, native=native)
         code = next((action.code or "" for action in actions), "")
         return Reply(message, usage, code, broken=parsed.broken, dropped_more=parsed.dropped_more)
-
-
-def _require_bounded(characters: int) -> None:
-    if characters > MAX_REPLY_CHARACTERS:
-        raise ModelError(f"The reply passed {MAX_REPLY_CHARACTERS:,} characters. Set --max-tokens.")

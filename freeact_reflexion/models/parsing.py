@@ -6,18 +6,22 @@ could change its meaning. So the result does not depend on how the reply was chu
 
 import re
 from dataclasses import dataclass
+from itertools import groupby
 
 from ..common.syntax import parse
 from ..events import TextChunk, ThinkingChunk
 
 PYTHON_TAGS = ("python", "py", "python3", "py3", "ipython", "ipython3", "tool_code")
 SHOW_ONLY = "no-run"
+# A long, unfinished line is looked at again only once it has grown by this share. That keeps the time linear.
+GROWTH_BETWEEN_LOOKS = 0.02
+LONG_LINE = 2_000
 
 _OPEN, _CLOSE = "<think>", "</think>"
 _STRAY_CLOSE = re.compile(r"""(?<![`'"])</think>|(?<=```)</think>""")
 _FENCE = re.compile(r"(?P<lead>[ \t]*(?:(?:[-*+]|\d+[.)])[ \t]+)?)(?P<fence>`{3,}|~{3,})(?P<info>[^`]*)")
 _FENCE_AFTER_PROSE = re.compile(rf"(?<!`)(`{{3,}})[ \t]*(?:{'|'.join(PYTHON_TAGS)})\s*$", re.IGNORECASE)
-_COULD_OPEN = re.compile(r"[\s\d.)*+-]*(?:$|[`~])")
+_COULD_OPEN = re.compile(r"[\s\d.)*+-]*+(?:$|[`~])")
 _PYTHON_TOKEN = re.compile(r"""\\.|#|\"\"\"|'''|["']""", re.DOTALL)
 
 Chunk = TextChunk | ThinkingChunk
@@ -49,7 +53,7 @@ class ReplyParser:
 
     def __init__(self, actions: bool = True) -> None:
         self._actions = actions
-        self._pending = ""
+        self._pending = self._waiting = ""
         self._released = 0
         self._chunks: list[Chunk] = []
         self._thinking = False
@@ -65,23 +69,34 @@ class ReplyParser:
         return self._thought
 
     def feed(self, text: str) -> list[Chunk]:
-        first, *others = text.split("\n")
-        self._pending += first
-        for piece in others:
-            self._end_line("\n")
-            self._pending = piece
+        self._waiting += text
+        if len(self._waiting) < GROWTH_BETWEEN_LOOKS * (len(self._pending) - LONG_LINE):
+            return []
+        self._take_waiting()
         self._release_early()
-        chunks, self._chunks = self._chunks, []
-        return chunks
+        return self._take_chunks()
 
     def close(self) -> tuple[list[Chunk], Parsed]:
+        self._take_waiting()
         self._end_line("")
         code, broken = self._code, False
         if self._block and self._block.runs and code is None:
             code = _join(self._block)
             if not code or parse(code) is None:
                 code, broken = None, True
-        return self._chunks, Parsed("".join(self._prose).strip(), code, broken, self._dropped_more)
+        return self._take_chunks(), Parsed("".join(self._prose).strip(), code, broken, self._dropped_more)
+
+    def _take_waiting(self) -> None:
+        first, *others = self._waiting.split("\n")
+        self._pending, self._waiting = self._pending + first, ""
+        for piece in others:
+            self._end_line("\n")
+            self._pending = piece
+
+    def _take_chunks(self) -> list[Chunk]:
+        """One for each stretch of text or thinking, however many lines it has."""
+        chunks, self._chunks = self._chunks, []
+        return [kind("".join(chunk.text for chunk in stretch)) for kind, stretch in groupby(chunks, type)]
 
     def _forget(self) -> None:
         self._prose: list[str] = []

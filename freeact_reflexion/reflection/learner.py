@@ -26,14 +26,16 @@ from ..prompts import prompt
 from .advice import as_lesson
 from .memory import MAX_TEXT, Episode, Memory
 from .progress import fix_for, new_lines
+from .quoting import quote_data, untrusted_texts
 from .reflector import Reflector
-from .showing import findings_text, for_task, is_safe_to_copy, lesson_notes, within_budget
+from .showing import findings_text, for_task, is_safe_to_copy, lesson_note, within_budget
 from .signatures import signature
 
 T = TypeVar("T")
 
 MAX_ACTION_CRITIQUES = 3
 REVIEWED_STEPS = 3
+QUOTED_STEPS = 10
 
 
 @dataclass
@@ -116,37 +118,38 @@ class Learner:
             self._emit(LessonsRecalled(tuple(news)))
         return [worded[lesson.id] for lesson in chosen]
 
-    async def after_step(self, step: Step, small: bool) -> str:
-        """What the model is told beside a step's output."""
+    async def after_step(self, step: Step, small: bool) -> tuple[tuple[str, ...], str]:
+        """What the model is told beside a step's output: notes from memory, and then what to do."""
         if step.attempt != self._so_far.attempt:
             self._so_far.errors_seen.clear()  # The conversation was rewound, and the notes with it.
         self._so_far.steps.append(step)
         self._so_far.attempt = step.attempt
         failure = step.result.failure
         if failure is None:  # Also when the sandbox itself went away, which is not the model's fault.
-            return ""
+            return (), ""
         error = signature(failure)
-        recalled, known = "", False
+        recalled, known = list[str](), False
         if error not in self._so_far.errors_seen:
             self._so_far.errors_seen.add(error)
             same, alike = await self._stored(Memory.recall_for_error, failure) or ([], [])
             # One that was shown before and did not prevent the error is not enough.
             trusted = {lesson.id for lesson in same if lesson.status != "candidate"} - self._so_far.shown.keys()
             shown = await self.show([*same, *([] if small else alike)][:2], small, failed=step)
-            recalled, known = lesson_notes(shown), any(lesson.id in trusted for lesson in shown)
+            recalled, known = list(map(lesson_note, shown)), any(lesson.id in trusted for lesson in shown)
         critique = "" if known else await self._critique_action(step, failure, error)
         # The findings are surer than any critique, and a model heeds most what it read last.
-        return paragraphs(critique, recalled, findings_text(failure.findings), prompt("after_failure"))
+        notes = tuple(filter(None, [critique, *recalled]))
+        return notes, paragraphs(findings_text(failure.findings), prompt("after_failure"))
 
     async def critique_attempt(
         self, attempt: int, steps: Sequence[Step], answer: str, evidence: str, findings: Sequence[str]
     ) -> None:
         if findings and self._trusts_findings:
-            what = f'An attempt at "{one_line(self._task, 120)}" failed. {evidence}'
+            what = f'An attempt at "{one_line(self._task, 120)}" failed. {self._quoted(evidence, steps, findings)}'
             await self._keep(as_lesson(what, findings, steps), attempt)
         else:
             ending = f"{_answered(answer, steps)}This was not accepted. {evidence}\n{findings_text(findings)}"
-            await self._reflect(attempt, steps[-REVIEWED_STEPS:], ending)
+            await self._reflect(attempt, steps[-REVIEWED_STEPS:], ending, untrusted_texts([], findings, evidence))
 
     async def correct(self, attempt: int, steps: Sequence[Step], answer: str, why: str) -> None:
         """The user says that the turn went wrong. What they say is kept as taught."""
@@ -157,7 +160,7 @@ class Learner:
             )
             self._emit(Reflected(why, lesson))
         if not (why and self._trusts_findings):
-            await self._reflect(attempt, steps[-REVIEWED_STEPS:], ending)
+            await self._reflect(attempt, steps[-REVIEWED_STEPS:], ending, users_words=why)
 
     async def settle(self, attempt: int, verdict: Verdict) -> None:
         """At the end of the turn: confirm lessons whose failure is past, and count each use."""
@@ -190,19 +193,37 @@ class Learner:
             return ""
         self._so_far.errors_critiqued.add(error)
         if failure.findings and self._trusts_findings:
-            await self._keep(as_lesson(failure.summary, failure.findings, [step]), step.attempt, step)
+            await self._keep(
+                as_lesson(self._quoted(failure.summary, [], failure.findings), failure.findings, [step]),
+                step.attempt,
+                step,
+            )
             return ""
         critique = await self._reflect(step.attempt, [step], failed=step)
         return note("critique", critique) if critique else ""
 
     async def _reflect(
-        self, attempt: int, steps: Sequence[Step], ending: str = "", failed: Step | None = None
+        self,
+        attempt: int,
+        steps: Sequence[Step],
+        ending: str = "",
+        untrusted: Sequence[str] = (),
+        users_words: str = "",
+        failed: Step | None = None,
     ) -> str | None:
+        """`untrusted` holds what the data had a say in, beside the steps' output."""
         critique = await self._reflector.critique(self._task, steps, ending) if self._reflector else None
         if critique:
+            sources = [*untrusted, *untrusted_texts(self._so_far.steps[-QUOTED_STEPS:])]
+            critique = shorten(quote_data(critique, sources, f"{self._task} {users_words}"), MAX_TEXT)
             self._so_far.critiques.append(critique)
             await self._keep(critique, attempt, failed)
         return critique
+
+    def _quoted(self, text: str, steps: Sequence[Step], findings: Sequence[str]) -> str:
+        """For a lesson that is made of an error or a check's output, which may itself repeat the data."""
+        printed = [step.result.text for step in steps if not step.result.failure]
+        return quote_data(text, [*printed, *untrusted_texts([], findings)], self._task)
 
     async def _keep(self, text: str, attempt: int, failed: Step | None = None) -> None:
         episode = Episode(self._task, self._session, attempt)

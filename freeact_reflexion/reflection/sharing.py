@@ -29,7 +29,9 @@ def import_lessons(memory: Memory, path: Path) -> int:
         rows = [{"lesson": {"id": 0, "status": "taught", **row}, **row} for row in stored["lessons"]]
     except json.JSONDecodeError as error:
         raise InputError(f"{path} is not JSON: {error.msg} at line {error.lineno}.") from None
-    except (LookupError, TypeError, RecursionError):
+    except InputError:
+        raise
+    except (ValueError, LookupError, TypeError, RecursionError):
         raise InputError(f'{path} needs "format" and "lessons", as `lessons export` writes them.') from None
     try:
         records = TypeAdapter(list[Record]).validate_python(rows)

@@ -12,6 +12,7 @@ from ..models.base import Model
 from ..sandbox.executor import Executor
 from ..steps.briefing import Briefer
 from ..steps.loop import StepLoop
+from .guarding import CheckGuard
 from .timeline import Checkpoint, Timeline
 
 Verifier = Callable[["Attempt"], Verdict | bool | Awaitable[Verdict | bool]]
@@ -25,6 +26,7 @@ class Stage:
     briefer: Briefer
     timeline: Timeline
     start: Checkpoint
+    guard: CheckGuard
     verifiers: Sequence[Verifier]
     verify: Callable[["Attempt"], Awaitable[Verdict]]
 
@@ -56,7 +58,7 @@ class Attempt:
 
     @property
     def files_changed(self) -> tuple[str, ...]:
-        return for_people(self._stage.timeline.files.changes(self._stage.start.files))
+        return for_people([*self._stage.timeline.files.changes(self._stage.start.files), *self._stage.guard.set_aside])
 
     @property
     def critiques(self) -> tuple[str, ...]:
@@ -69,7 +71,11 @@ class Attempt:
 
     async def shell(self, command: str) -> tuple[ExecutionResult, int | None]:
         """Run a command in a fresh process in the sandbox, with the answer on standard input."""
-        return await self.executor.shell(command, self.answer, self._stage.steps.limits.step_timeout)
+        guard = self._stage.guard
+        async with guard.checking(command):
+            result, code = await self.executor.shell(command, self.answer, self._stage.steps.limits.step_timeout)
+        guard.observe(command, result)
+        return result, code
 
     async def ask(self, instructions: str, question: str, purpose: str = "judge") -> str:
         """Ask the reflector model. The call counts towards the turn's cost."""

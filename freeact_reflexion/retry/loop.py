@@ -1,6 +1,7 @@
 """The attempt loop."""
 
 import asyncio
+import contextlib
 from dataclasses import dataclass, replace
 
 from ..common.cancelling import uninterrupted
@@ -8,7 +9,6 @@ from ..errors import InputError, ModelError
 from ..events import AttemptFinished, AttemptStarted, Notice, TurnStatus, Verdict
 from ..models.calling import BudgetExceededError
 from .attempt import Attempt, Stage
-from .protecting import Protection
 from .strategies import ResetStrategy
 from .timeline import Checkpoint
 from .verifiers import Check, checked_verdict
@@ -37,11 +37,21 @@ class AttemptLoop:
     stage: Stage
     strategy: ResetStrategy
     limit: int
-    protection: Protection
 
     async def run(self, task: str) -> Result:
         """Return the best attempt, which is the one left in place."""
-        first = await self._prepare(Attempt(task, self.stage))
+        first, protection = Attempt(task, self.stage), self.stage.guard.protection
+        await asyncio.to_thread(protection.require_matches)
+        async with contextlib.AsyncExitStack() as exits:
+            if self.limit > 1 or protection or self._verifies:
+                await exits.enter_async_context(first.executor.paused_between_actions(new_servers=not protection))
+            return await self._run(await self._prepare(first))
+
+    @property
+    def _verifies(self) -> bool:
+        return bool(self.stage.verifiers) or type(self.strategy).verify is not ResetStrategy.verify
+
+    async def _run(self, first: Attempt) -> Result:
         best: Result | None = None
         message = ""
         try:
@@ -75,7 +85,6 @@ class AttemptLoop:
         return best
 
     async def _prepare(self, attempt: Attempt) -> Attempt:
-        await asyncio.to_thread(self.protection.require_matches)
         for verifier in self.stage.verifiers:
             if isinstance(verifier, Check):
                 await verifier.prepare(attempt)
@@ -96,19 +105,22 @@ class AttemptLoop:
         return Result(replace(attempt, verdict=verdict), verdict, status, reason)
 
     async def _verify(self, attempt: Attempt) -> Verdict:
-        if objection := self.protection.objection():
+        guard = self.stage.guard
+        if objection := guard.protection.objection():
             return objection
-        if not self.stage.verifiers and type(self.strategy).verify is ResetStrategy.verify:
+        if not self._verifies:
             return Verdict("unverified")
-        async with self.stage.timeline.acting():
-            verdict = await self.strategy.verify(attempt)
-        source = f"{type(self.strategy).__name__}.verify"
-        return self.protection.objection() or checked_verdict(verdict, source, attempt.executor.mask)
+        with guard.verifying(attempt.task):
+            async with self.stage.timeline.acting():
+                verdict = await self.strategy.verify(attempt)
+            verdict = checked_verdict(verdict, f"{type(self.strategy).__name__}.verify", attempt.executor.mask)
+            return guard.protection.objection() or guard.conclude(verdict)
 
     async def _critique(self, result: Result) -> Result:
         """A wrong answer with no error has left no findings, and its cause is often in the data."""
         attempt, learner = result.attempt, self.stage.briefer.learner
-        findings = await attempt.executor.about_files(attempt.task, read=True) if attempt.steps else ()
+        async with self.stage.timeline.acting():  # The kernel's threads run meanwhile.
+            findings = await attempt.executor.about_files(attempt.task, read=True) if attempt.steps else ()
         await learner.critique_attempt(attempt.number, attempt.steps, attempt.answer, result.verdict.evidence, findings)
         return replace(result, attempt=replace(attempt, findings=findings))
 

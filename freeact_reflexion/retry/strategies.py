@@ -13,7 +13,8 @@ from ..models.base import Model
 from ..reflection.showing import files_note
 from .attempt import Attempt
 from .failures import new_failures
-from .verifiers import Check, Judge, combined, verify_all
+from .judging import Judge
+from .verifiers import Check, combined, verify_all
 
 KEPT_CRITIQUES = 3
 

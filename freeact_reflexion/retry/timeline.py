@@ -8,6 +8,7 @@ from typing import Literal
 
 from ..checkpoints.files import FileHistory, FileReport, for_people
 from ..common.cancelling import uninterrupted
+from ..common.text import some_of
 from ..errors import FreeactError
 from ..events import Restored
 from ..sandbox.executor import Executor
@@ -16,6 +17,8 @@ from ..steps.conversation import Conversation, History
 from ..storage.claims import Claim
 
 LISTED_PROBLEMS = 10
+
+RestoreKind = Literal["reset", "best", "undo", "redo"]
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,7 @@ class Timeline:
         self._executor = executor
         self._kernel: asyncio.Task[KernelCheckpoint] | None = None
         self._first_look: asyncio.Task[None] | None = None
+        self._announced: set[str] = set()
 
     def mark(self, label: str, spare: Checkpoint | None = None, release: Sequence[Checkpoint] = ()) -> Checkpoint:
         """Return at once. The slow parts go on behind whatever is done next, until `acting`."""
@@ -65,22 +69,59 @@ class Timeline:
         if self._claim:
             self._claim.require_alone()
 
-    async def restore(self, checkpoint: Checkpoint, kind: Literal["reset", "best", "undo", "redo"]) -> Restored:
+    def new_warnings(self) -> list[str]:
+        """What an undo could not bring back if code ran now. Call it inside `acting`. Each is given once."""
+        problem, unstored = self.files.problem, self.files.unstored()
+        fork = self._kernel.result().problem if self._kernel and self._kernel.done() else ""
+        news = {*unstored, *(f"/{text}" for text in (problem, fork) if text)} - self._announced
+        self._announced = {*unstored, f"/{problem}", f"/{fork}"}  # No path starts with a slash.
+        warnings = []
+        if f"/{problem}" in news:
+            warnings.append(f"There is no checkpoint of the files, so changes to them may not be undone: {problem}.")
+        for why in dict.fromkeys(unstored[path] for path in sorted(news & unstored.keys())):
+            paths = for_people(path for path in news if unstored.get(path) == why)
+            warnings.append(f"There is no checkpoint of {some_of(paths)}, so a change there cannot be undone: {why}.")
+        if f"/{fork}" in news:
+            warnings.append(f"There is no checkpoint of the variables, so an undo would lose them: {fork}.")
+        return warnings
+
+    async def restore(self, checkpoint: Checkpoint, kind: RestoreKind) -> Restored:
         """Callers make this uninterrupted, together with their own record of it."""
         await self.forked()
-        # The kernel goes first, since its subprocesses may still be writing.
+        # The sandbox goes first, since its processes may still be writing.
         variables_lost = await self._restore_variables(checkpoint)
-        report = await asyncio.to_thread(self.files.restore, checkpoint.files)
-        problems = (*filter(None, [variables_lost]), *_file_problems(report))
-        if self._executor and (await self._executor.call("forks.holds_lost_files", {}, 30))[1]:
-            problems += ("Some open files or databases were replaced on disk, and have to be opened again.",)
+        remains = self._executor.remains() if self._executor else []
+        report = await self._restore_files(checkpoint.files)
+        problems = [*filter(None, [variables_lost]), *_file_problems(report), *remains, *await self._stale_handles()]
         self._conversation.history = checkpoint.history
-        if problems:
-            self._conversation.tell(f"[The work was rewound, but not wholly. {' '.join(problems)}]")
-        variables = bool(self._executor) and not variables_lost
-        return Restored(
-            kind, for_people(report.restored), variables, problems, for_people(report.edited), report.recovered
-        )
+        if left_over := " ".join([*problems, *self._mount_warnings(kind)]):
+            self._conversation.tell(f"[The work was rewound, but not wholly. {left_over}]")
+        return _as_event(kind, report, problems, variables=bool(self._executor) and not variables_lost)
+
+    async def finish_restore(self, position: int, kind: RestoreKind) -> Restored | None:
+        """Try again the files that an undo or a redo had to leave. None if that is of no use now."""
+        report = await self._restore_files(position)
+        if not (report.restored or report.disk_full):
+            return None
+        if report.restored:
+            self._conversation.tell(f"[These files have now been rewound too: {some_of(for_people(report.restored))}.]")
+        return _as_event(kind, report, [*_file_problems(report), *await self._stale_handles()], variables=False)
+
+    async def _restore_files(self, position: int) -> FileReport:
+        pid = await self._executor.pid() if self._executor else None
+        return await asyncio.to_thread(self.files.restore, position, pid)
+
+    async def _stale_handles(self) -> list[str]:
+        if self._executor and (await self._executor.call("forks.holds_lost_files", {}, 30))[1]:
+            return ["Some open files or databases were replaced on disk, and have to be opened again."]
+        return []
+
+    def _mount_warnings(self, kind: RestoreKind) -> list[str]:
+        """Mounts are not watched, so the next attempt is told that it may find changes there."""
+        if kind != "reset" or not self._executor:
+            return []
+        paths = [self._executor.backend.guest_path(m.path) for m in self._executor.spec.mounts if not m.read_only]
+        return [f"Whatever was written to {some_of(paths)} is still there."] if paths else []
 
     async def release(self, checkpoint: Checkpoint) -> None:
         if self._executor and checkpoint.kernel:
@@ -108,6 +149,14 @@ class Timeline:
             return ""
         why = (kernel.problem or "their checkpoint was dropped") if kernel else "they belonged to an earlier process"
         return f"All variables and imports are gone: {why}."
+
+
+def _as_event(kind: RestoreKind, report: FileReport, problems: list[str], variables: bool) -> Restored:
+    remedies = [*["free some disk space"] * report.disk_full, *["close those files"] * report.held]
+    if remedies and kind in ("undo", "redo"):
+        problems = [*problems, f"To finish, {' and '.join(remedies)}, and then {kind} again."]
+    files, edited = for_people(report.restored), for_people(report.edited)
+    return Restored(kind, files, variables, tuple(problems), edited, report.recovered)
 
 
 def _file_problems(report: FileReport) -> list[str]:

@@ -1,25 +1,26 @@
-"""Verifiers: a shell command, a model judge, or any callable, such as one that asks the user."""
+"""Verifiers: a shell command or any callable, and how their verdicts combine."""
 
 import asyncio
+import contextlib
+import dis
+import functools
 import inspect
 import re
 import shlex
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from statistics import fmean
 
-from ..common.text import one_line, paragraphs, shorten
+from ..common.approval import Opinion
+from ..common.text import one_line, shorten
 from ..errors import FreeactError, InputError, SandboxError
 from ..events import ExecutionResult, Verdict
 from ..models.calling import BudgetExceededError
-from ..prompts import prompt
-from ..reflection.reflector import describe_step
 from .attempt import Attempt, Verifier
 from .failures import failure_marks
 
 MAX_EVIDENCE = 3_000
-JUDGED_STEPS = 6
-JUDGED_CHARACTERS = 9_000
 
 _CANNOT_START = re.compile(
     r"^\S+: (?:line \d+: |\d+: )?(?P<a>[^:\n]+): "
@@ -84,41 +85,6 @@ def _up_to_the_agent(missing: str, command: str, attempt: Attempt) -> bool:
     return any(map(named.search, attempt.files_changed)) or (is_file and bool(named.search(attempt.task)))
 
 
-@dataclass(frozen=True)
-class Judge:
-    """Has the reflector model read the attempt. Its approval leaves the outcome `unverified`."""
-
-    criteria: str = ""
-
-    async def __call__(self, attempt: Attempt) -> Verdict:
-        steps = attempt.steps[-JUDGED_STEPS:]
-        parts = [
-            f"Task: {shorten(attempt.task, 2000)}",
-            self.criteria and f"Criteria: {self.criteria}",
-            *(describe_step(step, JUDGED_CHARACTERS // len(steps)) for step in steps),
-            "" if steps else "No code was run.",
-            f"The answer given: {shorten(attempt.answer, 2000)}",
-            "Was the task done correctly?",
-        ]
-        reply = await attempt.ask(prompt("judge"), paragraphs(*parts))
-        return read_judgement(reply)
-
-
-def read_judgement(reply: str) -> Verdict:
-    said = one_line(reply, 600)
-    words = r"(pass|fail|yes|no|correct|incorrect|success)(?:ed|ure)?\b"
-    found = re.findall(rf"(?:verdict|status)\W+{words}", reply, re.IGNORECASE) or re.findall(
-        rf"\A\W*{words}", reply, re.IGNORECASE
-    )
-    found = found or re.findall(r"\b(PASS|FAIL)\b", reply)
-    if not found:
-        return Verdict("unverified", f"The judge gave no verdict. {said}")
-    approved = found[-1].lower() in ("pass", "yes", "correct", "success")
-    scores = re.findall(r"score\W+(\d+(?:\.\d+)?)", reply, re.IGNORECASE)
-    score = min(1.0, float(scores[-1]) / 10) if scores else float(approved)
-    return Verdict("unverified" if approved else "failed", f"The judge said: {said}", score, "judge")
-
-
 def as_verifiers(check: str | Verifier | Iterable[str | Verifier] | None) -> tuple[Verifier, ...]:
     given = (
         [] if check is None else list(check) if isinstance(check, Iterable) and not isinstance(check, str) else [check]
@@ -155,20 +121,43 @@ def combined(verdicts: list[Verdict]) -> Verdict:
 async def _call(verifier: Verifier, attempt: Attempt) -> Verdict:
     name = getattr(verifier, "__name__", type(verifier).__name__)
     try:
-        result: object = await asyncio.to_thread(verifier, attempt)
-        result = await result if inspect.isawaitable(result) else result
+        guards_itself = isinstance(verifier, Check | Opinion)
+        async with contextlib.nullcontext() if guards_itself else attempt._stage.guard.checking():
+            result: object = await asyncio.to_thread(verifier, attempt)
+            result = await result if inspect.isawaitable(result) else result
     except AssertionError as error:
         return Verdict("failed", f"The check {name} failed. {error}".strip(), by="check")
     except (FreeactError, BudgetExceededError):
         raise
     except Exception as error:
         raise InputError(f"The check {name} could not run: {type(error).__name__}: {error}") from error
+    if result is None and _returns_nothing(verifier):
+        return Verdict("verified", f"The check {name} passed.", by="check")
     if type(result).__name__ in ("bool", "bool_"):  # Comparing with a numpy value gives the latter.
         return Verdict("verified" if result else "failed", f"The check {name} returned {result}.", by="check")
     return checked_verdict(result, f"The check {name}", attempt.executor.mask)
 
 
+def _returns_nothing(verifier: object) -> bool:
+    """Whether it has no way to return a value. From `re.search` or a forgotten branch, None is no pass."""
+    function = inspect.unwrap(verifier)  # type: ignore[arg-type]
+    if isinstance(function, functools.partial):
+        return _returns_nothing(function.func)
+    code = getattr(function if inspect.isroutine(function) else function.__call__, "__code__", None)
+    if code is None:
+        return False
+    for previous, instruction in pairwise(dis.get_instructions(code)):
+        follows_none = previous.opname == "LOAD_CONST" and previous.argval is None and not instruction.is_jump_target
+        if instruction.opname == "RETURN_VALUE" and not follows_none:
+            return False
+        if instruction.opname == "RETURN_CONST" and instruction.argval is not None:
+            return False
+    return True
+
+
 def checked_verdict(result: object, source: str, mask: Callable[[str], str]) -> Verdict:
     if not (isinstance(result, Verdict) and result.outcome in ("verified", "unverified", "failed")):
-        raise InputError(f"{source} returned {one_line(repr(result), 80)}, which is no verdict. Return a Verdict.")
+        raise InputError(
+            f"{source} returned {one_line(repr(result), 80)}, which is no verdict. Return a bool or a Verdict."
+        )
     return replace(result, evidence=mask(result.evidence))

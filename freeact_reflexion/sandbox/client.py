@@ -33,6 +33,7 @@ class SandboxClient(KernelClient):  # type: ignore[misc]
         self.link = link
         self.has_kernel = False
         self.restored = False
+        self.remains: dict[str, list[str]] = {}
         self.gone: LinkClosedError | None = None
         self.gate = gate
         self._mask = mask
@@ -70,10 +71,13 @@ class SandboxClient(KernelClient):  # type: ignore[misc]
                 f"raise it. {one_line(str(self._reply.get('failure') or ''))}".strip()
             )
 
-    async def reset(self, checkpoint: str | None = None) -> None:
-        """Replace the kernel: from a frozen copy if that still works, which `restored` then says."""
+    async def reset(self, checkpoint: str | None, clear_up: bool) -> None:
+        """Replace the kernel: from a frozen copy if that still works, which `restored` then says.
+
+        With `clear_up`, processes are ended and scratch space is restored. `remains` lists what could not be.
+        """
         self._started.clear()
-        await self._tell("start_kernel", {"from": checkpoint})
+        await self._tell("start_kernel", {"from": checkpoint, "clear_up": clear_up})
         await self.connect()
 
     async def release(self, checkpoint: str) -> None:
@@ -157,6 +161,7 @@ class SandboxClient(KernelClient):  # type: ignore[misc]
         if kind == "kernel_started":
             self.working_dir = cast(Path, PurePosixPath(content["workdir"]))
             self.has_kernel, self.restored = True, content["restored"]
+            self.remains = {kind: list(map(str, paths)) for kind, paths in content["remains"].items()}
             self._started.set()
         elif kind == "kernel_died":
             self.has_kernel = False
@@ -187,7 +192,8 @@ class SandboxClient(KernelClient):  # type: ignore[misc]
         try:
             if len(self._tool_calls) > MAX_TOOL_CALLS:
                 raise RuntimeError(f"more than {MAX_TOOL_CALLS} tool calls are running")
-            reply = {"value": await self.gate.call(self._tools[call["name"]], call["args"], call["kwargs"])}
+            awaited = self._request_id is not None and call["origin"] == self._request_id
+            reply = {"value": await self.gate.call(self._tools[call["name"]], call["args"], call["kwargs"], awaited)}
         except asyncio.CancelledError:
             await asyncio.sleep(0.05)  # Let the interrupt land first, so that the action stops.
             reply = {"error": "the call was cancelled"}

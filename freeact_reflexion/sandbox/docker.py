@@ -18,12 +18,16 @@ from ..common.text import one_line
 from ..errors import SandboxError
 from .link import BOOTSTRAP, Json, Link
 from .private import host_programs
-from .spec import SandboxSpec
+from .spec import Mount, SandboxSpec
 
 ENGINE_SECONDS = 5
 DEFAULT_CPUS = 4
 OWNER_LABEL = "freeact-reflexion.owner"
 ENGINE_ERRORS = (aiodocker.DockerError, aiohttp.ClientError, OSError)
+
+_PACKAGES = "/freeact/packages"
+_SHARED_PACKAGES = "/freeact/shared-packages"
+_SCRATCH = ["/tmp", "/dev/shm", "/dev/mqueue"]
 
 # A host folder keeps its path in the container, unless that would cover the image's own files.
 _SYSTEM_FOLDERS = {"app", "bin", "dev", "etc", "freeact", "lib", "lib64", "opt", "proc", "sbin", "sys", "usr"}
@@ -115,19 +119,30 @@ class DockerBackend:
 
     async def _start(self, spec: SandboxSpec) -> Link:
         skills = list(map(self.skills_path, spec.skills))
+        own, shared = spec.environments(f"docker-{self._image_id.removeprefix('sha256:')[:12]}")
+        packages = {_PACKAGES: Mount(own, read_only=spec.workdir is None)}
+        packages |= {_SHARED_PACKAGES: Mount(shared, read_only=True)} if shared else {}
         link = None
         try:
-            link = _ContainerLink(await self._engine.containers.create(self._config(spec, skills)))
+            config = self._config(spec, self._mounts(spec, skills, packages))
+            link = _ContainerLink(await self._engine.containers.create(config))
             await link.start()
-            workdir = spec.workdir and self.guest_path(spec.workdir)
-            await link.boot(spec.guest_settings(workdir=workdir, packages="/freeact/packages", skills=skills))
+            settings = spec.guest_settings(
+                workdir=spec.workdir and self.guest_path(spec.workdir),
+                packages=_PACKAGES,
+                shared_packages=shared and _SHARED_PACKAGES,
+                skills=skills,
+                scratch_roots=_SCRATCH,
+                has_mounts=True,
+            )
+            await link.boot(settings)
         except (*ENGINE_ERRORS, SandboxError) as error:
             if link:
                 await link.close()
             raise SandboxError(f"Docker could not start the sandbox: {describe(error)}") from error
         return link
 
-    def _config(self, spec: SandboxSpec, skills: list[str]) -> dict[str, Any]:
+    def _config(self, spec: SandboxSpec, mounts: list[Json]) -> dict[str, Any]:
         limits = spec.limits
         cpus = min(limits.cpus or DEFAULT_CPUS, self._facts.get("NCPU") or 1)
         host_config = {
@@ -141,7 +156,7 @@ class DockerBackend:
             "PidsLimit": limits.processes,
             "NetworkMode": "default" if spec.network else "none",
             "LogConfig": {"Type": "none"},  # The log would hold unmasked output.
-            "Mounts": self._mounts(spec, skills),
+            "Mounts": mounts,
         }
         if self._facts.get("CpuCfsQuota", True):
             host_config["NanoCpus"] = int(cpus * 1e9)
@@ -165,7 +180,7 @@ class DockerBackend:
             return "0:0"  # A rootless engine maps this to the host user.
         return "1000:1000" if sys.platform == "win32" else f"{os.getuid()}:{os.getgid()}"
 
-    def _mounts(self, spec: SandboxSpec, skills: list[str]) -> list[Json]:
+    def _mounts(self, spec: SandboxSpec, skills: list[str], packages: dict[str, Mount]) -> list[Json]:
         mounts: dict[str, Json] = {"/tmp": {"Type": "volume", "Target": "/tmp"}}
 
         def bind(source: Path, read_only: bool, target: str | None = None) -> None:
@@ -189,9 +204,8 @@ class DockerBackend:
             cover = {"Type": "tmpfs"} if path.is_dir() else {"Type": "bind", "Source": "/dev/null"}
             mounts[target] = {**cover, "Target": target, "ReadOnly": True}
 
-        packages = spec.packages / f"docker-{self._image_id.removeprefix('sha256:')[:12]}"
-        packages.mkdir(exist_ok=True)
-        bind(packages, read_only=spec.workdir is None, target="/freeact/packages")
+        for target, environment in packages.items():
+            bind(environment.path, environment.read_only, target)
         bind(spec.outputs, read_only=True)
         for library, target in zip(spec.skills, skills, strict=True):
             bind(library, read_only=True, target=target)
@@ -208,6 +222,11 @@ class _ContainerLink(Link):
     async def start(self) -> None:
         await self._exits.enter_async_context(self._stream)  # type: ignore[arg-type]
         await self._container.start()
+
+    async def pid(self) -> int | None:
+        with contextlib.suppress(*ENGINE_ERRORS):
+            return int((await self._container.show())["State"]["Pid"]) or None
+        return None
 
     async def _read(self) -> bytes:
         with contextlib.suppress(*ENGINE_ERRORS):

@@ -5,12 +5,13 @@ import contextlib
 import json
 import shutil
 from collections.abc import AsyncIterator, Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from ..common.cancelling import uninterrupted
 from ..common.masking import Masker, without_surrogates
-from ..common.text import fenced
+from ..common.text import fenced, some_of
 from ..errors import InputError, SandboxError
 from ..events import ActionStatus, ExecutionResult, Failure
 from ..storage.claims import Claim
@@ -32,6 +33,27 @@ MAX_TRACEBACK = 4_000
 
 OnOutput = Callable[[str], None] | None
 
+_REMAINS = {
+    "packages": "These packages stay installed: {}.",
+    "lost": "These temporary files had been changed, and were too large to bring back: {}.",
+    "left": "These temporary files could not be removed: {}.",
+    "shared": "These files stay, since other programs use that folder too: {}.",
+}
+
+
+@dataclass(frozen=True)
+class CheckPreparation:
+    """What the sandbox did and found before a check.
+
+    `ended` names processes. `in_image` lists the given modules that it has itself, `tampered` the runners'
+    installed files that are not genuine, and `files_above` what actions left above the working folder.
+    """
+
+    ended: list[str]
+    in_image: list[str]
+    tampered: list[str]
+    files_above: list[str]
+
 
 class Executor:
     """A stateful kernel in a sandbox. Calls made at the same time run one after another."""
@@ -48,6 +70,7 @@ class Executor:
         self._kernels = Kernels(backend, spec, mask, self.gate)
         self._lock = asyncio.Lock()
         self._unreported = ""
+        self._hold: Json | None = None
 
     async def execute(self, code: str, timeout: float | None = 120, *, on_output: OnOutput = None) -> ExecutionResult:
         """Run Python or IPython code. Failing code is a result, not an exception."""
@@ -72,29 +95,74 @@ class Executor:
         return self._masked(findings or [])
 
     def _masked(self, findings: list[str]) -> tuple[str, ...]:
-        return tuple(self.mask(text[:600]) for text in findings[:20])
+        return tuple(self.mask(text)[:600] for text in findings[:20])
 
     async def reset(self) -> None:
         """Replace the kernel with a fresh one. Files and installed packages stay."""
-        await self.restore(None)
+        async with self._lock:
+            self._unreported = ""
+            await self._kernels.replace(None)
 
     async def checkpoint(self, label: str, spare: KernelCheckpoint | None = None) -> KernelCheckpoint:
-        """Note the variables as they are. `label` completes "as they were at ..."."""
+        """Note the variables and the scratch space as they are. `label` completes "as they were at ..."."""
         async with self._lock:
             client = await self._client()
             checkpoint = KernelCheckpoint(label, empty=self._kernels.empty)
+            await self._keep_house(client, "save", name=checkpoint.name)
             if checkpoint.empty:
                 self._kernels.latest = checkpoint
                 return checkpoint
-            freezing = client.run("", {"freeze": checkpoint.name}, lambda text: None)
+            freezing = client.run("", {"freeze": checkpoint.name, "hold": self._hold}, lambda text: None)
             reply, _ = await supervised(client, freezing, FORK_SECONDS)
             return await self._kernels.keep(checkpoint, reply, spare)
 
     async def restore(self, checkpoint: KernelCheckpoint | None) -> bool:
-        """Go back to a checkpoint, or else to a fresh kernel. Return whether it was the former."""
+        """Go back to a checkpoint, or else to a fresh kernel. Return whether it was the former.
+
+        Every process that actions started is ended, and the scratch space goes back too.
+        """
         async with self._lock:
             self._unreported = ""
-            return await self._kernels.replace(checkpoint)
+            return await self._kernels.replace(checkpoint, clear_up=True)
+
+    def remains(self) -> list[str]:
+        """What the last restore could not put back in the sandbox, in sentences."""
+        found = self._kernels.client.remains if self._kernels.client else {}
+        return [self.mask(text.format(some_of(found[kind]))) for kind, text in _REMAINS.items() if found.get(kind)]
+
+    async def pid(self) -> int | None:
+        """The host's id for the process that all of the sandbox's descend from."""
+        return await self._kernels.client.link.pid() if self._kernels.client else None
+
+    @contextlib.asynccontextmanager
+    async def paused_between_actions(self, new_servers: bool) -> AsyncIterator[None]:
+        """Inside this block, threads and processes run only while an action does.
+
+        Servers that already listen are exempt, and with `new_servers` so are later ones.
+        """
+        self._hold = {"id": new_id(), "new_servers": new_servers}
+        try:
+            yield
+        finally:
+            self._hold = None
+            await uninterrupted(self._resume())
+
+    async def prepare_check(self, modules: Sequence[str], runners: Sequence[str]) -> "CheckPreparation":
+        """End the processes that have started since `paused_between_actions`, and look into `runners`."""
+        async with self._lock:
+            reply = await self._keep_house(await self._client(), "prepare_check", modules=modules, runner_names=runners)
+        if reply["status"] != "ok":
+            raise SandboxError(f"The sandbox could not prepare the check: {reply.get('problem', 'it stopped')}.")
+        return CheckPreparation(**reply["value"])
+
+    async def _resume(self) -> None:
+        async with self._lock:
+            if client := self._kernels.client:
+                await self._keep_house(client, "nothing")  # Any request without the hold ends it.
+
+    async def _keep_house(self, client: SandboxClient, job: str, **arguments: Any) -> Json:
+        run = client.run("", {"housekeeping": [job, arguments], "hold": self._hold}, lambda text: None)
+        return (await supervised(client, run, SERVICE_SECONDS))[0]
 
     async def release(self, checkpoint: KernelCheckpoint) -> None:
         await self._kernels.release(checkpoint.name)
@@ -166,7 +234,7 @@ class Executor:
             if "action" in metadata:
                 self._kernels.empty = False
                 earlier = self._unreported
-            run = client.run(without_surrogates(code), metadata, capture.write)
+            run = client.run(without_surrogates(code), {**metadata, "hold": self._hold}, capture.write)
             reply, in_time = await supervised(client, run, timeout)
             if self._kernels.closed:
                 raise SandboxError("The execution environment was closed while code was running.")
@@ -198,7 +266,7 @@ class Executor:
         raised = reply.get("failure") or {}
         line = int(raised.get("line", 0))
         if raised:
-            capture.note(raised["traceback"][:MAX_TRACEBACK])
+            capture.note(self.mask(raised["traceback"])[:MAX_TRACEBACK])
         died = reply["status"] == "died"
         if exceeded is not None:
             summary = f"Timed out after {exceeded:g} s"
@@ -214,7 +282,7 @@ class Executor:
             return "ok", None
         summary = raised.get("summary") or f"Exit status {reply.get('exit_code')}"
         findings = self._masked(raised.get("findings", []))
-        summary, source = (self.mask(text[:MAX_TRACEBACK]) for text in (summary, raised.get("source", "")))
+        summary, source = (self.mask(text)[:MAX_TRACEBACK] for text in (summary, raised.get("source", "")))
         return "error", Failure(summary, line, source, findings)
 
 

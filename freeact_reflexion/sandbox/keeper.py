@@ -2,15 +2,18 @@
 
 It starts the supervisor under the operating system's confinement, stays outside that confinement
 itself, and ends every process and the scratch space once the supervisor or the owner is gone.
+Since the confinement hides `/proc`, it also lists the sandbox's processes when the supervisor asks.
 """
 
 import contextlib
 import ctypes
 import json
 import os
+import runpy
 import select
 import shutil
 import signal
+import socket
 import struct
 import sys
 import tempfile
@@ -20,8 +23,39 @@ _PR_SET_CHILD_SUBREAPER = 36
 _LANDLOCK_CREATE, _LANDLOCK_ADD, _LANDLOCK_RESTRICT = 444, 445, 446
 _FS_REFER, _FS_RESOLVE_UNIX = 1 << 13, 1 << 16
 _SCOPE_ABSTRACT_SOCKETS_AND_SIGNALS = 3
+_CLONE_NEWNS, _CLONE_NEWUSER = 0x20000, 0x10000000
+_MS_NOSUID_NODEV, _MS_RECURSIVE_SLAVE = 0x6, 0x84000
+SHARED_MEMORY = "/dev/shm"
 
 libc = ctypes.CDLL(None, use_errno=True)
+
+
+def own_shared_memory(rules: dict[str, Any]) -> bool:
+    """Give this process a `/dev/shm` of its own, where the system allows mount namespaces. Say whether it did."""
+    if sys.platform != "linux" or any(path.startswith(f"{SHARED_MEMORY}/") for path in rules["read"]):
+        return False
+    for namespaces in (_CLONE_NEWNS, _CLONE_NEWNS | _CLONE_NEWUSER):
+        # A namespace cannot be left again, so a child tries it first.
+        if (child := os.fork()) == 0:
+            os._exit(not _mount_shared_memory(namespaces))
+        if os.waitpid(child, 0)[1] == 0:
+            return _mount_shared_memory(namespaces)
+    return False
+
+
+def _mount_shared_memory(namespaces: int) -> bool:
+    user, group = os.getuid(), os.getgid()
+    maps = {"setgroups": "deny", "uid_map": f"{user} {user} 1", "gid_map": f"{group} {group} 1"}
+    try:
+        _checked(libc.unshare(namespaces))
+        for name, text in maps.items() if namespaces & _CLONE_NEWUSER else ():
+            with open(f"/proc/self/{name}", "w") as file:
+                file.write(text)
+        _checked(libc.mount(None, b"/", None, ctypes.c_ulong(_MS_RECURSIVE_SLAVE), None))
+        _checked(libc.mount(b"tmpfs", SHARED_MEMORY.encode(), b"tmpfs", ctypes.c_ulong(_MS_NOSUID_NODEV), None))
+    except OSError:
+        return False
+    return True
 
 
 def confine(rules: dict[str, Any], scratch: str) -> None:
@@ -67,17 +101,24 @@ def _checked(result: int) -> int:
     return result
 
 
-def watch(supervisor: int) -> None:
+def watch(supervisor: int, line: socket.socket) -> None:
     """Return when the supervisor has exited, or the owner has hung up or asked us to stop."""
     import psutil
 
-    owner = select.poll()
-    owner.register(0, select.POLLHUP)
+    describe = runpy.run_path(os.path.join(os.path.dirname(__file__), "guest", "processes.py"))["describe"]
+    events = select.poll()
+    events.register(0, select.POLLHUP)
+    events.register(line, select.POLLIN)
     descendants: set[psutil.Process] = set()
     try:
-        while not owner.poll(200):
+        while 0 not in (ready := dict(events.poll(200))):
             if sys.platform != "linux":  # Elsewhere orphans are not handed to us.
                 descendants.update(psutil.Process().children(recursive=True))
+            if ready:
+                if not line.recv(1):
+                    break
+                processes = describe(descendants or psutil.Process().children(recursive=True))
+                line.sendall(json.dumps(processes).encode() + b"\n")
             if supervisor in iter(lambda: os.waitpid(-1, os.WNOHANG)[0], 0):
                 break
     finally:
@@ -97,16 +138,24 @@ def main() -> None:
         libc.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     # A unix socket's path may be about 100 bytes long, and the kernel's lie in here.
     scratch = os.path.realpath(tempfile.mkdtemp(prefix="freeact-", dir="/tmp"))
+    line, supervisors_line = socket.socketpair()
     supervisor = os.fork()
     if supervisor == 0:
+        settings: dict[str, Any] = {"keeper": supervisors_line.fileno(), "scratch_roots": [scratch]}
+        supervisors_line.set_inheritable(True)
         if orders["rules"]:
+            if own_shared_memory(orders["rules"]):
+                settings["scratch_roots"].append(SHARED_MEMORY)
+            else:
+                settings["shared_folder"] = SHARED_MEMORY
             confine(orders["rules"], scratch)
-        env = {**os.environ, "TMPDIR": scratch}
+        env = {**os.environ, "TMPDIR": scratch, "FREEACT_KEEPER": json.dumps(settings)}
         os.execve(sys.executable, [sys.executable, "-c", orders["bootstrap"]], env)
     os.close(1)
+    supervisors_line.close()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     try:
-        watch(supervisor)
+        watch(supervisor, line)
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
 

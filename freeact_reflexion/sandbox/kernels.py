@@ -44,7 +44,7 @@ class Kernels:
         """The client, if its kernel can take an action."""
         return self._client if self._ready and self._client and self._client.has_kernel else None
 
-    async def replace(self, checkpoint: KernelCheckpoint | None) -> bool:
+    async def replace(self, checkpoint: KernelCheckpoint | None, clear_up: bool = False) -> bool:
         """Start another kernel, and say whether it holds the checkpoint's variables."""
         if self.closed:
             raise SandboxError("The execution environment is closed. Use it inside `async with`.")
@@ -52,7 +52,7 @@ class Kernels:
         try:
             if not (self._client and self._client.is_idle):
                 raise LinkClosedError
-            await self._client.reset(checkpoint.name if checkpoint else None)
+            await self._client.reset(checkpoint.name if checkpoint else None, clear_up)
         except LinkClosedError:
             await self._launch()
         assert self._client
@@ -68,10 +68,10 @@ class Kernels:
         spared = spare.name if spare else ""
         self.latest = self.latest and replace(self.latest, label="an earlier checkpoint")  # Unless this one is kept.
         if "bytes" not in reply:
-            return KernelCheckpoint(checkpoint.label, problem=reply.get("problem", "the kernel did not answer"))
+            return replace(checkpoint, problem=reply.get("problem", "the kernel did not answer"))
         if reply["bytes"] + self._sizes.get(spared, 0) > room:
             await self._client.release(checkpoint.name)
-            return KernelCheckpoint(checkpoint.label, problem="they took over half of the memory limit")
+            return replace(checkpoint, problem="they took over half of the memory limit")
         self._sizes[checkpoint.name] = reply["bytes"]
         while len(self._sizes) > MAX_COPIES or sum(self._sizes.values()) > room:
             await self.release(next(name for name in self._sizes if name != spared))

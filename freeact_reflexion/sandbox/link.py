@@ -52,6 +52,10 @@ class Link(ABC):
     async def close(self) -> None:
         """End the sandbox and all that runs in it."""
 
+    @abstractmethod
+    async def pid(self) -> int | None:
+        """The host's id for the process that all of the sandbox's descend from."""
+
     async def boot(self, settings: Json) -> None:
         await self.send({"sources": _guest_sources(), "settings": settings})
 

@@ -51,9 +51,9 @@ class NativeBackend:
 
     async def launch(self, spec: SandboxSpec) -> Link:
         python = hashlib.sha256(f"{sys.prefix} {sys.version}".encode()).hexdigest()[:12]
-        packages = spec.packages / f"native-{python}"
-        packages.mkdir(exist_ok=True)
+        packages, shared = spec.environments(f"native-{python}")
         read = [*readable_roots(), packages, spec.outputs, *spec.skills, *(g.path for g in spec.grants)]
+        read += [shared] if shared else []
         write = [*SYSTEM_WRITABLE, *(g.path for g in spec.grants if not g.read_only)]
         rules = {"read": read, "write": [*write, *([packages] if spec.workdir else [])], "network": spec.network}
         orders = {"bootstrap": BOOTSTRAP, "rules": rules if self.name == "native" else None}
@@ -73,6 +73,7 @@ class NativeBackend:
             spec.guest_settings(
                 workdir=spec.workdir and str(spec.workdir),
                 packages=str(packages),
+                shared_packages=shared and str(shared),
                 skills=list(map(str, spec.skills)),
                 memory=spec.limits.memory_bytes,
             )
@@ -90,6 +91,9 @@ class _ProcessLink(Link):
         self._process = process
         self._input, self._output = process.stdin, process.stdout
         self._errors = asyncio.create_task(self._read_errors(process.stderr))
+
+    async def pid(self) -> int | None:
+        return self._process.pid
 
     async def _read_errors(self, errors: asyncio.StreamReader) -> None:
         while data := await errors.read(4096):

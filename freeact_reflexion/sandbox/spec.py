@@ -32,9 +32,11 @@ class SandboxLimits:
 
     @property
     def memory_bytes(self) -> int:
-        match = re.fullmatch(r"(\d+(?:\.\d+)?)\s*([kmgt]?)(?:i?b)?", str(self.memory).lower())
+        match = re.fullmatch(r"(\d{1,20}(?:\.\d+)?)\s*([kmgt]?)(?:i?b)?", str(self.memory).lower())
         if not match:
-            raise InputError(f"{self.memory!r} is not a memory size. Write it as 512m or 4g.")
+            raise InputError(
+                f"{str(self.memory)[:40]!r} is not a memory size of up to 20 digits. Write it as 512m or 4g."
+            )
         return int(float(match[1]) * 1024 ** " kmgt".index(match[2] or " "))
 
 
@@ -58,11 +60,13 @@ class SandboxSpec:
     """Without a `workdir` the sandbox is a trial: it works in its scratch space and keeps nothing.
 
     `private` lists what lies inside the granted folders and yet is not the sandbox's business.
+    `packages` holds this working folder's own. Those in `shared_packages` can be imported, but not changed.
     """
 
     workdir: Path | None
     packages: Path
     outputs: Path
+    shared_packages: Path | None = None
     skills: tuple[Path, ...] = ()
     mounts: tuple[Mount, ...] = ()
     private: tuple[Path, ...] = ()
@@ -76,9 +80,16 @@ class SandboxSpec:
         """The user's own files and folders."""
         return (*([Mount(self.workdir)] if self.workdir else []), *self.mounts)
 
+    def environments(self, name: str) -> tuple[Path, Path | None]:
+        """The folder for packages that are installed on this Python, and the shared one if there is any."""
+        (self.packages / name).mkdir(parents=True, exist_ok=True)
+        shared = self.shared_packages and self.shared_packages / name
+        return self.packages / name, shared if shared and shared.is_dir() else None
+
     def guest_settings(self, **places: Any) -> dict[str, Any]:
         tools = [tool.spec() for tool in self.tools]
-        return {"env": dict(self.env), "tools": tools, "memory": None, **places}
+        unset = dict.fromkeys(("memory", "keeper", "shared_folder", "has_mounts"))
+        return {"env": dict(self.env), "tools": tools, **unset, **places}
 
 
 class Backend(Protocol):

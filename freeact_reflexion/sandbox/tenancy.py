@@ -10,11 +10,15 @@ from ..storage.claims import Claim
 
 
 class Tenancy:
-    """`exits` holds what has to last as long as the environment, such as the locks of its `sessions`."""
+    """`exits` holds what has to last as long as the environment, such as the locks of its `sessions`.
+
+    `kernel_users` are the sessions that may have variables in the kernel.
+    """
 
     def __init__(self, claim: Claim | None) -> None:
         self.claim = claim
         self.last_user = ""
+        self.kernel_users: set[str] = set()
         self.sessions: dict[str, Any] = {}
         self.exits = contextlib.ExitStack()
         self._task: asyncio.Task[Any] | None = None

@@ -2,14 +2,15 @@
 
 import ast
 import asyncio
+import contextlib
 import inspect
 import json
 import keyword
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Literal
 
-from ..common.approval import Approver, Proposal, decide
+from ..common.approval import Approver, Decision, Proposal, decide
 from ..errors import InputError
 
 MAX_RESULT_BYTES = 15 * 2**20
@@ -64,11 +65,17 @@ class HostTool:
 
 
 class ToolGate:
-    """Puts each call to `approve`, while that is set."""
+    """Puts each call to the approver of the turn that is running.
+
+    Code that a turn left behind can call at any time. So once a turn has needed approval, such calls are
+    refused whenever there is nobody to ask.
+    """
 
     def __init__(self) -> None:
         self.approve: Approver | None = None
+        self._needed_approval = False
         self._asking = asyncio.Lock()
+        self._unanswered: set[asyncio.Task[Any]] = set()
         self._waited = 0.0
         self._since: float | None = None
 
@@ -76,20 +83,44 @@ class ToolGate:
     def seconds_waited(self) -> float:
         return self._waited + (0 if self._since is None else time.monotonic() - self._since)
 
-    async def call(self, tool: HostTool, args: list[Any], kwargs: dict[str, Any]) -> Any:
+    @contextlib.contextmanager
+    def asking(self, approve: Approver | None) -> Iterator[None]:
+        """Calls that still wait for an answer at the end of the block are cancelled."""
+        self.approve = approve
+        self._needed_approval |= approve is not None
+        try:
+            yield
+        finally:
+            self.approve = None
+            for call in self._unanswered:
+                call.cancel()
+
+    async def call(self, tool: HostTool, args: list[Any], kwargs: dict[str, Any], awaited: bool) -> Any:
+        """A call is `awaited` if it comes from the code that is being executed, and not from the background."""
         if self.approve and not tool.harmless:
             code = f"{tool.name}({', '.join([*map(repr, args), *(f'{k}={v!r}' for k, v in kwargs.items())])})"
-            async with self._asking:
-                self._since = time.monotonic()
-                try:
-                    decision = await decide(self.approve, Proposal("tool", code))
-                finally:
-                    self._waited, self._since = self.seconds_waited, None
+            decision = await self._ask(self.approve, code)
             if not decision.run:
                 raise PermissionError(f"The user rejected this call. {decision.reason}".strip())
             if decision.code not in (None, code):
                 args, kwargs = _arguments(decision.code or "")
+        elif self._needed_approval and not (tool.harmless or awaited):
+            raise PermissionError("This call needs the user's approval, and came after the turn had ended.")
         return await tool.call(args, kwargs)
+
+    async def _ask(self, approve: Approver, code: str) -> Decision:
+        task = asyncio.current_task()
+        assert task
+        self._unanswered.add(task)
+        try:
+            async with self._asking:
+                self._since = time.monotonic()
+                try:
+                    return await decide(approve, Proposal("tool", code))
+                finally:
+                    self._waited, self._since = self.seconds_waited, None
+        finally:
+            self._unanswered.remove(task)
 
 
 def _arguments(code: str) -> tuple[list[Any], dict[str, Any]]:

@@ -3,6 +3,7 @@
 from html import escape
 
 from ..common.text import fenced, paragraphs, visible
+from .markdown import inert
 from .transcript import Part, Transcript
 
 _STYLE = """
@@ -25,7 +26,7 @@ def as_markdown(transcript: Transcript) -> str:
                 blocks += [fenced(step.code), step.result.text and fenced(step.result.text, "text")]
                 blocks += [f"![plot](data:image/png;base64,{image})" for image in transcript.images(step)]
             else:
-                blocks.append(_quoted(part.text) if part.is_remark else part.text)
+                blocks.append(_quoted(part.text) if part.is_remark else inert(part.text))
     return visible(paragraphs(*blocks)) + "\n"
 
 
@@ -52,4 +53,4 @@ def _html_part(part: Part, transcript: Transcript) -> str:
 
 
 def _quoted(text: str) -> str:
-    return "> " + text.replace("\n", "\n> ")
+    return "> " + inert(text).replace("\n", "\n> ")

@@ -10,6 +10,7 @@ from typing import Any
 from ..common.text import fenced, one_line, visible
 from ..events import Step
 from ..skills.statements import Statement, needed_for, of_code, of_steps
+from .markdown import inert
 from .transcript import Transcript
 
 _MOVES = re.compile(r"\bchdir\(|%cd\b")
@@ -53,13 +54,13 @@ def as_script(transcript: Transcript, import_paths: Sequence[str]) -> str:
 def as_notebook(transcript: Transcript, import_paths: Sequence[str]) -> str:
     cells = [_code_cell(prelude, [])] if (prelude := _prelude(transcript, import_paths)) else []
     for chapter in (chapter for chapter in transcript.chapters if not chapter.undone):
-        cells.append(_text_cell(f"## Task\n\n{chapter.task}"))
+        cells.append(_text_cell(f"## Task\n\n{inert(chapter.task)}"))
         for part in chapter.parts:
             if part.step and part.stands:
                 cells.append(_step_cell(part.step, transcript))
                 cells += [_code_cell("os.chdir(START)", [])] if _MOVES.search(part.step.code) else []
             elif part.text:
-                cells.append(_text_cell(part.text))
+                cells.append(_text_cell(inert(part.text)))
     for number, cell in enumerate(cells, 1):
         cell["id"] = f"cell-{number}"
     metadata = {"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}}

@@ -14,6 +14,8 @@ from ..models.base import Message
 from ..storage.jsonlines import Json
 
 FORMAT = 1
+# These fields hold one of a few words. A secret may share eight letters with one, and masking would break the log.
+_FIXED_WORDS = ("role", "status", "outcome", "kind", "purpose")
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,9 @@ def plain(value: Any, mask: Callable[[str], str] = str) -> Any:
     if isinstance(value, dict):
         return {str(key): plain(item, mask) for key, item in value.items()}
     if dataclasses.is_dataclass(value):
-        return {field.name: plain(getattr(value, field.name), mask) for field in dataclasses.fields(value)}
+        is_ours = type(value).__module__.startswith("freeact_reflexion.")
+        names = (field.name for field in dataclasses.fields(value))
+        return {name: plain(getattr(value, name), str if is_ours and name in _FIXED_WORDS else mask) for name in names}
     from pydantic_core import to_json  # For a typed answer.
 
     return plain(json.loads(to_json(value, fallback=repr, inf_nan_mode="null")), mask)

@@ -2,15 +2,17 @@
 
 import asyncio
 import contextlib
+from collections import deque
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
 from ..checkpoints.files import FileHistory
 from ..common.cancelling import uninterrupted
+from ..common.text import some_of
 from ..errors import InputError
-from ..events import Restored
+from ..events import Notice, Restored
 from ..reflection.learner import Learning
-from ..retry.timeline import Timeline
+from ..retry.timeline import RestoreKind, Timeline
 from ..sandbox.executor import Executor
 from ..steps.conversation import Conversation
 from ..storage import trust
@@ -31,6 +33,7 @@ class Session:
         self.timeline = Timeline(self.conversation, files, claim, executor)
         self.problem = ""
         self._log = log
+        self._unwritten: deque[Record] = deque()
         for turn, events in self.state.replay(log.read() if log.path.exists() else ()):
             turn.learning = Learning.replayed(events)
         self.conversation.history = self.state.history
@@ -72,13 +75,16 @@ class Session:
                 yield cls(log, FileHistory(workspace, workdir, id), claim, None)
 
     def record(self, record: Record) -> None:
-        """A full disk does not cost the user the turn. `problem` then says that the log has stopped."""
+        """A full disk does not cost the user the turn. `problem` says so until the log has caught up."""
         self.state.apply(record)
+        self._unwritten.append(record)
         try:
-            if not self.problem:
-                self._log.write(record)
+            while self._unwritten:
+                self._log.write(self._unwritten[0])
+                self._unwritten.popleft()
+            self.problem = ""
         except OSError as error:
-            self.problem = f"The session's log cannot be written ({error.strerror}), so the rest is not recorded."
+            self.problem = f"The session's log cannot be written ({error.strerror}). It catches up once it can."
 
     def begin_turn(self) -> PastTurn:
         """Take the checkpoint of the turn that has just started. Undone turns can no longer be redone."""
@@ -90,16 +96,30 @@ class Session:
         return turn
 
     async def undo(self) -> Restored:
+        if finished := await self._finish("undo"):
+            return finished
         if not self.state.turns:
             raise InputError("There is no turn to undo.")
         await asyncio.to_thread(self.timeline.require_alone)
         return await uninterrupted(self._undo(self.state.turns[-1]))
 
     async def redo(self) -> Restored:
+        if finished := await self._finish("redo"):
+            return finished
         if not self.state.undone:
             raise InputError("There is no undone turn to redo.")
         await asyncio.to_thread(self.timeline.require_alone)
         return await uninterrupted(self._redo(self.state.undone[-1]))
+
+    async def _finish(self, kind: RestoreKind) -> Restored | None:
+        """If the last undo or redo had to leave files, repeating it first tries those again."""
+        if (position := self.state.incomplete.get(kind)) is None:
+            return None
+        await asyncio.to_thread(self.timeline.require_alone)
+        restored = await uninterrupted(self.timeline.finish_restore(position, kind))
+        if restored and restored.files:
+            self.record(Notice(f"The {kind} went on, and restored {some_of(restored.files)}."))
+        return restored
 
     async def _undo(self, turn: PastTurn) -> Restored:
         if turn.end is None:  # Otherwise an undo was interrupted, and this one finishes it.

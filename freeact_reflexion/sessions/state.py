@@ -35,11 +35,14 @@ class PastTurn:
 
 
 class SessionState:
+    """If the last undo or redo had problems, `incomplete` maps its kind to the position that it aimed at."""
+
     def __init__(self) -> None:
         self.history = History()
         self.turns: list[PastTurn] = []
         self.undone: list[PastTurn] = []
         self.usage = Usage()
+        self.incomplete: dict[str, int] = {}
         self._task = ""
         self._all_steps: list[Step] = []
 
@@ -64,11 +67,13 @@ class SessionState:
             case Checkpointed(files):
                 self.turns.append(PastTurn(self._task, Checkpoint(self.history, files)))
                 self.undone.clear()
+                self.incomplete = {}
             case ModelCalled(usage=usage):
                 self.usage += usage
-            case Restored(kind="redo") if self.undone:
-                self.turns.append(self.undone.pop())
-                self.turns[-1].end = None
+            case Restored(kind="redo", problems=problems) if self.undone:
+                self.turns.append(turn := self.undone.pop())
+                self.incomplete = {"redo": turn.end.files} if problems and turn.end else {}
+                turn.end = None
             case Event() | Undoing() if self.turns:
                 self._apply_to_turn(self.turns[-1], record)
 
@@ -89,8 +94,10 @@ class SessionState:
                 turn.response = replace(turn.response, skills_saved=(*turn.response.skills_saved, name))
             case Undoing(files):
                 turn.end = Checkpoint(self.history, files)
-            case Restored(kind="undo") if turn.end:
+                self.incomplete = {}
+            case Restored(kind="undo", problems=problems) if turn.end:
                 self.undone.append(self.turns.pop())
+                self.incomplete = {"undo": turn.start.files} if problems else {}
 
 
 def difference(old: History, new: History) -> Said:

@@ -38,6 +38,8 @@ def read_servers(path: Path) -> list[Server]:
         listed = json.loads(text)["mcpServers"].items()
     except json.JSONDecodeError as error:
         raise InputError(f"{path} is not JSON: {error.msg} at line {error.lineno}.") from None
+    except ValueError:
+        raise InputError(f"{path} has a number of thousands of digits.") from None
     except (LookupError, TypeError, AttributeError, RecursionError):
         raise InputError(f'{path} needs an object "mcpServers" that maps names to servers.') from None
     servers = []

@@ -19,11 +19,15 @@ from .conversation import Conversation
 
 @dataclass(frozen=True)
 class Actions:
-    """`tracked` is entered around each action, to note what it does to the files."""
+    """`tracked` is entered around each action, to note what it does to the files.
+
+    Inside it, `new_warnings` says what an undo could not bring back.
+    """
 
     conversation: Conversation
     executor: Executor
     tracked: Callable[[], AbstractAsyncContextManager[None]]
+    new_warnings: Callable[[], list[str]]
     learner: Learner
     approve: Approver | None
     timeout: float
@@ -31,13 +35,18 @@ class Actions:
 
     async def carry_out(self, reply: Reply, attempt: int, actor: ModelInfo) -> Step | None:
         """There is no step if the user rejects the action."""
-        proposed = reply.code
+        proposed, warnings = reply.code, list[str]()
+        if self.approve:  # The user should know before they decide.
+            async with self.tracked():
+                self._warn(warnings)
         decision = await decide(self.approve, Proposal("action", proposed)) if self.approve else Decision(True)
         if not decision.run:
             self.conversation.tell(f"Not run: the user rejected this action. {decision.reason}".strip())
             self.emit(Notice("The action was rejected."))
             return None
-        step = await self._execute(proposed if decision.code is None else decision.code, attempt, actor.small)
+        step = await self._execute(proposed if decision.code is None else decision.code, attempt, actor.small, warnings)
+        if warnings and not actor.small:
+            self.conversation.append(f"[{' '.join(warnings)}]")
         if decision.code not in (None, proposed):
             self.conversation.append(f"[The user edited the code. This is what ran:]\n{fenced(step.code)}")
         if reply.dropped_more:
@@ -45,12 +54,18 @@ class Actions:
             self.emit(Notice("Only the first code block of the reply was run."))
         if step.result.images and actor.vision:
             self.conversation.append("", await asyncio.to_thread(load_images, step.result.images))
-        if notes := await self.learner.after_step(step, actor.small):
-            self.conversation.append(notes)
+        notes, advice = await self.learner.after_step(step, actor.small)
+        if notes or advice:
+            self.conversation.append(advice, notes=notes)
         self.conversation.close_actions("Not run: only the first call of a reply is run.")
         return step
 
-    async def _execute(self, code: str, attempt: int, small: bool) -> Step:
+    def _warn(self, given: list[str]) -> None:
+        for warning in self.new_warnings():
+            given.append(warning)
+            self.emit(Notice(warning))
+
+    async def _execute(self, code: str, attempt: int, small: bool, warnings: list[str]) -> Step:
         printed: list[str] = []
         shown = self.executor.mask(code)
 
@@ -59,6 +74,7 @@ class Actions:
             self.emit(OutputChunk(text))
 
         async with self.tracked():
+            self._warn(warnings)
             self.emit(ActionStarted(shown))
             try:
                 result = await self.executor.execute(code, self.timeout, on_output=on_output)

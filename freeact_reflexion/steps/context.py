@@ -6,12 +6,12 @@ old results are cut, then old exchanges become a summary. The task, its images a
 
 from dataclasses import replace
 
-from ..common.notes import notes_in
-from ..common.text import shorten
+from ..common.notes import without_labels
+from ..common.text import fenced, paragraphs, shorten
 from ..errors import ContextOverflowError, InputError, ModelError
 from ..events import Notice
 from ..models import prices
-from ..models.base import Message, as_text
+from ..models.base import Message
 from ..models.calling import Caller, Reply
 from ..prompts import prompt
 from .conversation import Conversation, History
@@ -20,6 +20,7 @@ FULL = 0.8
 AFTER_SHRINKING = 0.6
 OLD_RESULT_CHARACTERS = 240
 MAX_SUMMARY_CHARACTERS = 6_000
+MAX_KEPT_NOTES = 12
 MAX_IMAGES = 20
 
 
@@ -75,8 +76,7 @@ def _cut_results(history: History, limit: int, spare: int) -> History:
     def cut(message: Message) -> Message:
         if not message.answers or (len(message.text) <= limit and not message.images):
             return message
-        output, notes = notes_in(message.text)
-        return replace(message, text="\n\n".join([shorten(output, limit), *notes]), images=())
+        return replace(message, text=paragraphs(shorten(_without_notes(message), limit), *message.notes), images=())
 
     split = len(history.messages) - spare
     return replace(history, messages=(*map(cut, history.messages[:split]), *history.messages[split:]))
@@ -102,15 +102,31 @@ async def _summarise(history: History, helper: Caller, room: int) -> History:
     if sum(message.size for message in old) <= budget // 2:
         return history
     # Notes of earlier turns were about other tasks; this turn's are kept word for word.
-    notes = [n for m in messages[history.task : keep] for n in notes_in(m.text.replace(history.brief, ""))[1]]
-    summary = await _summary(tuple(old), helper, budget, room)
-    text = "\n\n".join([history.brief, f"Summary of the conversation so far:\n{summary}", *dict.fromkeys(notes)])
-    return History((Message("user", text, images=messages[history.task].images), *messages[keep:]), 0, history.brief)
+    notes = tuple(dict.fromkeys(note for message in messages[history.task : keep] for note in message.notes))
+    notes = notes[-MAX_KEPT_NOTES:]
+    summary = fenced(without_labels(await _summary(tuple(old), helper, budget, room)), "text")
+    text = paragraphs(history.brief, f"{prompt('summary_heading')}\n{summary}", *notes)
+    task = Message("user", text, images=messages[history.task].images, notes=notes)
+    return History((task, *messages[keep:]), 0, history.brief)
+
+
+def _without_notes(message: Message) -> str:
+    text = message.text
+    for note in message.notes:
+        text = text.replace(f"\n\n{note}", "")
+    return text
+
+
+def _in_record(message: Message) -> str:
+    """Output is fenced and named as such, so that it cannot pass for something that the user said."""
+    text = _without_notes(message)
+    if message.answers:
+        return f"output of the code:\n{fenced(without_labels(text), 'text')}"
+    return f"{message.role}: {replace(message, text=text).written_out.text}"
 
 
 async def _summary(old: tuple[Message, ...], helper: Caller, budget: int, room: int) -> str:
-    plain = as_text(tuple(replace(message, text=notes_in(message.text)[0]) for message in old))
-    record = "\n\n".join(f"{message.role}: {message.text}" for message in plain)
+    record = paragraphs(*map(_in_record, old))
     window = prices.context_window(helper.model.info)
     limit = max(1000, min(room, 2 * window if window else room))
     try:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from ..common.text import paragraphs
 from ..models.base import Image, Message, Request
 
 
@@ -50,10 +51,11 @@ class Conversation:
     def add_result(self, text: str) -> None:
         self._add(Message("user", text, answers=self._open_actions()[0]))
 
-    def append(self, text: str, images: tuple[Image, ...] = ()) -> None:
-        """Add to the last result, before any model has seen it."""
+    def append(self, text: str, images: tuple[Image, ...] = (), notes: tuple[str, ...] = ()) -> None:
+        """Add `notes` and then `text` to the last result, before any model has seen it."""
         *earlier, last = self.history.messages
-        last = replace(last, text=f"{last.text}\n\n{text}".rstrip("\n"), images=last.images + images)
+        whole = paragraphs(last.text, *notes, text).rstrip("\n")
+        last = replace(last, text=whole, images=last.images + images, notes=last.notes + notes)
         self.history = replace(self.history, messages=(*earlier, last))
 
     def tell(self, text: str) -> None:

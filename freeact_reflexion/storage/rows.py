@@ -54,7 +54,7 @@ def _json_lines(text: str, path: Path, name: str) -> Rows:
         line += text.count("\n", position, start)
         try:
             value, position = decoder.raw_decode(text, start)
-        except (json.JSONDecodeError, RecursionError) as error:
+        except (ValueError, RecursionError) as error:
             raise InputError(f"Line {getattr(error, 'lineno', line)} of {path} is not JSON.") from None
         for row in value if isinstance(value, list) else [value]:
             yield line, {k.strip().lower(): v for k, v in row.items()} if isinstance(row, dict) else {name: row}

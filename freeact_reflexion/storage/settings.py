@@ -5,8 +5,13 @@ The file is never copied into `os.environ`, so it cannot steer other libraries o
 
 import io
 import os
+import sys
+from collections.abc import Collection, Mapping
+from functools import cache
 from pathlib import Path
 
+from ..common.text import visible
+from ..errors import InputError
 from . import trust
 
 MODEL_KEYS = (
@@ -18,20 +23,27 @@ MODEL_KEYS = (
     "DEEPSEEK_API_KEY",
     "HF_TOKEN",
 )
+SERVER_VARIABLES = ("ANTHROPIC_BASE_URL", "GOOGLE_GEMINI_BASE_URL", "OPENAI_BASE_URL", "FREEACT_DATA_MIRROR")
+NO_PROJECT_SETTINGS = "FREEACT_NO_PROJECT_SETTINGS"
+YES = ("true", "1", "yes", "on")
+
+# For each `.env` that the command line has ruled on: the names to leave out, or None for the whole file.
+_rulings: dict[Path, Collection[str] | None] = {}
 
 
 def lookup(name: str) -> str | None:
-    return os.environ.get(name) or _dotenv().get(name) or None
-
-
-def everything() -> dict[str, str]:
-    return {name: value for source in (_dotenv(), os.environ) for name, value in source.items() if value}
+    if os.environ.get(name):
+        return os.environ[name]
+    value = from_dotenv().get(name)
+    if value and name in SERVER_VARIABLES and dotenv_path() not in _rulings:
+        _announce(dotenv_path(), name)
+    return value or None
 
 
 def model_keys() -> list[tuple[str, str]]:
     """Every model key in reach, also one that another of the same name overrides."""
-    sources = (os.environ, _dotenv())
-    return [(name, value) for name in MODEL_KEYS for s in sources if (value := s.get(name))]
+    sources: tuple[Mapping[str, str], ...] = (os.environ, from_dotenv())
+    return [(name, value) for name in MODEL_KEYS for source in sources if (value := source.get(name))]
 
 
 def dotenv_path() -> Path:
@@ -42,11 +54,42 @@ def toml_path() -> Path:
     return Path.cwd() / "freeact.toml"
 
 
-def _dotenv() -> dict[str, str | None]:
-    path = dotenv_path()
-    text = path.is_file() and trust.read_settings(path)  # `.env` is also a name for a virtual environment.
-    if not text:
-        return {}
-    from dotenv import dotenv_values
+def leave_out(names: Collection[str] | None) -> None:
+    """From now on, do without these variables of `./.env` or, given None, without the file."""
+    _rulings[dotenv_path()] = names
 
-    return dotenv_values(stream=io.StringIO(text))
+
+def from_dotenv() -> dict[str, str]:
+    path = dotenv_path()
+    left_out = _rulings.get(path, None if os.environ.get(NO_PROJECT_SETTINGS, "").lower() in YES else ())
+    text = left_out is not None and path.is_file() and trust.read_settings(path)  # `.env` may be a virtualenv.
+    return (
+        expanded([(name, value) for name, value in assignments(text) if name not in (left_out or ())]) if text else {}
+    )
+
+
+def assignments(text: str) -> list[tuple[str, str]]:
+    """A `.env` file's names and values, as they are written."""
+    from dotenv.main import DotEnv
+
+    return [(name, value or "") for name, value in DotEnv(None, io.StringIO(text)).parse()]
+
+
+def expanded(written: list[tuple[str, str]]) -> dict[str, str]:
+    """Fill in `${NAME}`. Values that quote each other can double with each line, hence the limit."""
+    from dotenv.variables import parse_variables
+
+    known, room = dict(os.environ), 2 * trust.MAX_SETTINGS_BYTES
+    for name, value in written:
+        parts = [atom.resolve(known) for atom in parse_variables(value)]
+        if (room := room - sum(map(len, parts))) < 0:
+            raise InputError(f"The values in {dotenv_path()} come to over 2 MB once ${{...}} is filled in.")
+        known[name] = "".join(parts)
+    return {name: known[name] for name, _ in written}
+
+
+@cache
+def _announce(path: Path, name: str) -> None:
+    """A program that embeds the agent has nobody to ask, so it obeys and says so once."""
+    if trust.consent(path, trust.read_settings(path) or "") is not True:
+        print(visible(f"Obeying {name} from {path}. {NO_PROJECT_SETTINGS}=1 ignores that file."), file=sys.stderr)

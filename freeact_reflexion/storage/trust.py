@@ -1,7 +1,8 @@
 """Remembers which folders sandboxed code could write, so that it cannot plant settings there.
 
 The record is kept per user, outside every workspace: one small file for each folder that was
-exposed, and one for each settings file whose present content the user vouches for.
+exposed, one for each settings file whose present content no sandbox wrote, and one for each answer
+to the question whether a file's powerful settings may be obeyed.
 """
 
 import hashlib
@@ -27,6 +28,11 @@ def expose(folder: Path, settings_files: Iterable[Path]) -> None:
         if folder in path.parents and path.is_file() and not was_exposed(path):
             approve(path)  # It is older than any sandbox here, and so the user's own.
     _write("exposed", folder, os.fsencode(folder))
+
+
+def read_unchecked(path: Path) -> str:
+    """A settings file's text, whoever wrote it, so that the user can be asked about it."""
+    return decoded(_content(path))
 
 
 def read_settings(path: Path) -> str | None:
@@ -64,6 +70,20 @@ def was_exposed(path: Path) -> bool:
 
 def approve(path: Path) -> None:
     _write("approved", _located(path), hashlib.sha256(_content(path)).digest())
+
+
+def consent(path: Path, content: str) -> bool | None:
+    """What the user said to the powerful settings of this very content, if they were asked."""
+    entry = _entry("consent", _version_of(path, content))
+    return entry.read_bytes() == b"yes" if entry.exists() else None
+
+
+def record_consent(path: Path, content: str, answer: bool) -> None:
+    _write("consent", _version_of(path, content), b"yes" if answer else b"no")
+
+
+def _version_of(path: Path, content: str) -> Path:
+    return _located(path) / hashlib.sha256(content.encode(errors="replace")).hexdigest()
 
 
 def resolve(path: Path) -> Path:

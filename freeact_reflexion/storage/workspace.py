@@ -1,5 +1,6 @@
 """Where things are kept between sessions."""
 
+import hashlib
 import os
 import secrets
 import time
@@ -43,6 +44,10 @@ class Workspace:
     def name_of(self, folder: Path) -> str:
         """A folder inside the workspace is stored by its place there, so that the workspace can be moved."""
         return folder.relative_to(self.root).as_posix() if folder.is_relative_to(self.root) else str(folder)
+
+    def key_of(self, folder: Path) -> str:
+        """The name under which things are kept for one working folder."""
+        return hashlib.sha256(os.fsencode(self.name_of(folder))).hexdigest()[:16]
 
     @property
     def state(self) -> tuple[Path, ...]:

@@ -5,11 +5,13 @@ from dataclasses import replace
 from functools import partial
 
 from ..checkpoints.files import for_people
+from ..common.text import some_of
 from ..events import INTERRUPTED, FilesChanged, Notice, Response, TurnFinished, TurnStarted
 from ..models import prices
 from ..models.calling import BudgetExceededError, require_price
 from ..models.images import load_images
 from ..retry.attempt import Stage
+from ..retry.guarding import CheckGuard
 from ..retry.loop import AttemptLoop, Result
 from ..retry.protecting import Protection
 from ..retry.verifiers import verify_all
@@ -19,6 +21,7 @@ from ..steps.acting import Actions
 from ..steps.briefing import Brief, Briefer
 from ..steps.coaching import Coach
 from ..steps.loop import StepLoop
+from ..storage.start_up import start_up_modules
 from .crew import Shift
 from .options import Options
 from .tally import tally
@@ -29,9 +32,10 @@ async def play(shift: Shift, task: str, options: Options) -> None:
     await _open_budget(shift, options)
     shift.emit(TurnStarted(executor.mask(task)))
     turn = shift.session.begin_turn()
-    executor.gate.approve = shift.crew.approve
+    modules = start_up_modules(shift.session.timeline.files.folder.root)
     try:
-        result = await _attempts(shift, turn, options)
+        with executor.gate.asking(shift.crew.approve):
+            result = await _attempts(shift, turn, options)
         response = Response(result.attempt.answer, result.status, result.reason, result.attempt.value, result.verdict)
         await _learn(shift, turn, result)
     except BudgetExceededError as error:
@@ -40,7 +44,7 @@ async def play(shift: Shift, task: str, options: Options) -> None:
         response = replace(response, status="error", reason=executor.mask(str(error)))
         raise
     finally:
-        executor.gate.approve = None
+        _warn_of_start_up_modules(shift, modules)
         _finish(shift, turn, response)
 
 
@@ -61,11 +65,22 @@ async def _attempts(shift: Shift, turn: PastTurn, options: Options) -> Result:
         emit(Notice("The model is not shown every image: it cannot see, or they are unreadable or over four."))
     brief = Brief(turn.task, images, options.answers.instruction, options.skill_sources, crew.system_extension)
     briefer = Briefer(brief, conversation, crew.executor, crew.library, learner, emit)
-    actions = Actions(conversation, crew.executor, timeline.acting, learner, crew.approve, limits.step_timeout, emit)
+    actions = Actions(
+        conversation,
+        crew.executor,
+        timeline.acting,
+        timeline.new_warnings,
+        learner,
+        crew.approve,
+        limits.step_timeout,
+        emit,
+    )
     steps = StepLoop(conversation, shift.actor, shift.helper, actions, Coach(briefer), options.answers, limits, emit)
-    stage = Stage(steps, briefer, timeline, turn.start, options.verifiers, partial(verify_all, options.verifiers))
     protection = Protection(options.protect, timeline.files, turn.start.files)
-    return await AttemptLoop(stage, options.strategy, options.attempts, protection).run(turn.task)
+    guard = CheckGuard(crew.executor, timeline.files, turn.start.files, protection, emit)
+    verify = partial(verify_all, options.verifiers)
+    stage = Stage(steps, briefer, timeline, turn.start, guard, options.verifiers, verify)
+    return await AttemptLoop(stage, options.strategy, options.attempts).run(turn.task)
 
 
 async def _learn(shift: Shift, turn: PastTurn, result: Result) -> None:
@@ -75,6 +90,17 @@ async def _learn(shift: Shift, turn: PastTurn, result: Result) -> None:
     failing = await count_uses(shift.crew.library, work.earlier, turn.steps, verdict, shift.emit)
     if verdict.outcome != "failed":
         await shift.saver.save(replace(work, failing=failing))
+
+
+def _warn_of_start_up_modules(shift: Shift, earlier: dict[str, object]) -> None:
+    now = start_up_modules(shift.session.timeline.files.folder.root)
+    if names := [name for name, stamps in now.items() if earlier.get(name) != stamps]:
+        shift.emit(
+            Notice(
+                f"This turn left {some_of(names)} in the working folder. Any `python -m` command that you start "
+                "there would run it, outside the sandbox. Read it or remove it first."
+            )
+        )
 
 
 def _finish(shift: Shift, turn: PastTurn, response: Response) -> None:

@@ -126,7 +126,11 @@ async def test_findings_and_messages_are_bounded(one_sandbox, findings):
         ("q.jsonl", '{"a": 1, "b": 2}\n{"a": 1}\n', "'b' is missing"),
         ("q.log", "10:01 GET /a\n10:02 PUT /b\n", "line.split()[1] is 'GET' or 'PUT'"),
         ("q.log", "2026-01-01 10:00:00,123 INFO a\n2026-01-01 10:00:01,456 WARN b\n", "[2] is 'INFO' or 'WARN'"),
-        ("q.py", 'def rate(day):\n    """In percent."""\n', "`from q import rate`, then call rate(day). In percent."),
+        (
+            "q.py",
+            'def rate(day):\n    """In percent."""\n',
+            "`from q import rate`, then call rate(day). Its docstring is 'In percent.'",
+        ),
     ],
 )
 async def test_what_makes_an_answer_quietly_wrong_is_found(one_sandbox, name, content, wanted):

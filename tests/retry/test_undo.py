@@ -132,3 +132,13 @@ async def test_variables_from_an_older_checkpoint_are_not_said_to_be_this_turns(
     thread = "import threading, time; x = 2; threading.Thread(target=time.sleep, args=[99]).start()"
     worker = agent(code("x = 1"), "a", code(thread), "b", code("import os; os._exit(1)"), "c", reflect=False)
     assert "as they were at an earlier checkpoint" in (await play(worker, 3)).steps[0].result.text
+
+
+async def test_clear_spares_the_variables_of_another_agent(backend, agent, env):
+    one, other = agent(code("mine = 1"), "a"), agent(code("theirs = 2"), "b")
+    for worker in (other, one):
+        await play(worker, 1)
+    await one.clear()
+    assert (await env.executor.execute("theirs")).text == "2"
+    await other.clear()
+    assert "NameError" in (await env.executor.execute("theirs")).text

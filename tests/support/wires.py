@@ -119,6 +119,8 @@ class Responses:
         if say.code is not None:
             call = {"type": "function_call", "call_id": f"call_{secrets.token_hex(4)}", "name": "run_python"}
             output.append({**call, "arguments": json.dumps({"code": say.code})})
+            deltas = pieces(output[-1]["arguments"])
+            events += [{"type": "response.function_call_arguments.delta", "delta": piece} for piece in deltas]
             events.append({"type": "response.output_item.done", "item": output[-1]})
         status = "incomplete" if say.stop == "length" else "completed"
         usage = {"input_tokens": 100, "output_tokens": 20, "input_tokens_details": {"cached_tokens": 40}}

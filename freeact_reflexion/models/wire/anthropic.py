@@ -11,7 +11,17 @@ import httpx2
 
 from ...errors import ContextOverflowError, TransientModelError
 from ...events import Event, TextChunk, ThinkingChunk, Usage
-from ..base import TOOL_DESCRIPTION, TOOL_NAME, TOOL_SCHEMA, Action, Completion, Message, Native, Request
+from ..base import (
+    TOOL_DESCRIPTION,
+    TOOL_NAME,
+    TOOL_SCHEMA,
+    Action,
+    Completion,
+    Message,
+    Native,
+    Request,
+    require_bounded,
+)
 from ..remote import Endpoint, OptionRefusedError
 from .faults import disconnected, fault
 from .transport import http_client
@@ -33,7 +43,7 @@ async def stream(endpoint: Endpoint, request: Request) -> AsyncGenerator[Event |
     if endpoint.temperature is not None and "temperature" not in endpoint.refused:
         raise OptionRefusedError("temperature")
     arguments, prefix = _arguments(endpoint, request)
-    stopped = False
+    stopped, size = False, 0
     try:
         async with (
             anthropic.AsyncAnthropic(
@@ -46,6 +56,8 @@ async def stream(endpoint: Endpoint, request: Request) -> AsyncGenerator[Event |
                     yield TextChunk(event.text)
                 elif event.type == "thinking":
                     yield ThinkingChunk(event.thinking)
+                elif event.type == "input_json":
+                    require_bounded(size := size + len(event.partial_json))
                 stopped |= event.type == "message_stop"
             message = await events.get_final_message() if stopped else None
     except anthropic.APIStatusError as error:

@@ -10,7 +10,7 @@ from openai.resources import chat as _  # noqa: F401  Loaded now, in the importi
 
 from ...errors import TransientModelError
 from ...events import Event, TextChunk, ThinkingChunk, Usage
-from ..base import TOOL_DESCRIPTION, TOOL_NAME, TOOL_SCHEMA, Completion, Image, Native, Request
+from ..base import TOOL_DESCRIPTION, TOOL_NAME, TOOL_SCHEMA, Completion, Image, Native, Request, require_bounded
 from ..remote import Endpoint
 from .openai_common import accepted, action, session
 
@@ -29,7 +29,9 @@ async def stream(endpoint: Endpoint, request: Request) -> AsyncGenerator[Event |
         max_tokens=endpoint.max_tokens,
         tools=[{"type": "function", "function": _TOOL}] if request.tool else None,
     )
-    calls: defaultdict[int, dict[str, str]] = defaultdict(lambda: {"id": "", "name": "", "arguments": ""})
+    calls: defaultdict[int, dict[str, str]] = defaultdict(lambda: {"id": "", "name": ""})
+    pieces: defaultdict[int, list[str]] = defaultdict(list)
+    size = 0
     finish, usage, thinking, refusal = None, None, "", ""
     async with (
         session(endpoint, arguments) as client,
@@ -53,15 +55,16 @@ async def stream(endpoint: Endpoint, request: Request) -> AsyncGenerator[Event |
                     call = calls[part.index]
                     call["id"] = part.id or call["id"]
                     call["name"] = (part.function and part.function.name) or call["name"]
-                    call["arguments"] += (part.function and part.function.arguments) or ""
+                    pieces[part.index].append((part.function and part.function.arguments) or "")
+                    require_bounded(size := size + len(pieces[part.index][-1]))
     if refusal or finish == "content_filter":
         yield Completion("refusal", usage, detail=refusal or "content filter")
     elif finish == "length":
         yield Completion("length", usage)
     elif finish in _WHOLE:
         actions = tuple(
-            action(call["id"] or f"call_{secrets.token_hex(8)}", call["name"], call["arguments"])
-            for call in calls.values()
+            action(call["id"] or f"call_{secrets.token_hex(8)}", call["name"], "".join(pieces[index]))
+            for index, call in calls.items()
         )
         # Servers that think want it back with a tool call, and at no other time.
         yield Completion("end", usage, actions, Native(endpoint.name, thinking) if thinking and actions else None)

@@ -8,7 +8,7 @@ from openai.resources import responses as _  # noqa: F401  Loaded now, in the im
 from openai.types.responses import Response
 
 from ...events import Event, TextChunk, ThinkingChunk, Usage
-from ..base import TOOL_DESCRIPTION, TOOL_NAME, TOOL_SCHEMA, Completion, Message, Native, Request
+from ..base import TOOL_DESCRIPTION, TOOL_NAME, TOOL_SCHEMA, Completion, Message, Native, Request, require_bounded
 from ..remote import Endpoint
 from .faults import fault
 from .openai_common import accepted, action, session, status_of
@@ -29,6 +29,7 @@ async def stream(endpoint: Endpoint, request: Request) -> AsyncGenerator[Event |
         tools=[_TOOL] if request.tool else None,
         parallel_tool_calls=False if request.tool else None,
     )
+    size = 0
     # Raw events, since the SDK's helper raises on a plain token limit.
     async with (
         session(endpoint, arguments) as client,
@@ -40,6 +41,8 @@ async def stream(endpoint: Endpoint, request: Request) -> AsyncGenerator[Event |
                     yield TextChunk(event.delta)
                 case "response.reasoning_summary_text.delta" | "response.reasoning_text.delta":
                     yield ThinkingChunk(event.delta)
+                case "response.function_call_arguments.delta":
+                    require_bounded(size := size + len(event.delta))
                 case "response.completed" | "response.incomplete" | "response.failed":
                     yield _completion(endpoint, event.response)
                 case "error":

@@ -113,7 +113,7 @@ def _module(name: str, source: bytes) -> Iterator[str]:
     for node in functions[:4]:
         said = " ".join((ast.get_docstring(node) or "").split())[:200]
         use = f"`from {module} import {node.name}`, then call {node.name}({ast.unparse(node.args)})"
-        yield f"{name} is a Python module: use {use}. {said}".strip()
+        yield f"{name} is a Python module: use {use}." + (f" Its docstring is {said!r}." if said else "")
 
 
 def _archive(name: str) -> Iterator[str]:

@@ -15,7 +15,7 @@ import stat
 import sys
 import threading
 
-from . import host
+from . import host, locks
 
 # Each keeps a pool of native threads, which a fork loses and then waits on for ever.
 UNSAFE_MODULES = ("torch", "tensorflow", "jax", "polars", "duckdb", "sklearn", "xgboost", "lightgbm", "numba", "grpc")
@@ -31,6 +31,7 @@ def freeze(peer: socket.socket, line: int, loop: asyncio.AbstractEventLoop) -> b
     _named[:] = [file for file in offsets if os.fstat(file[0]).st_nlink]
     try:
         problem = _why_unsafe()
+        held = [] if problem else locks.held(descriptor for descriptor, _ in offsets)
         in_copy = not problem and _fork_to_supervisor()
     except OSError as error:
         problem, in_copy = f"the kernel could not fork ({error.strerror})", False
@@ -60,6 +61,7 @@ def freeze(peer: socket.socket, line: int, loop: asyncio.AbstractEventLoop) -> b
     os.dup2(descriptors[1], 2)
     os.close(descriptors[1])
     random.setstate(state)
+    locks.take(held)
     for file in offsets.keys() & _offsets().keys():  # Matplotlib, for one, closes its files on a fork.
         os.lseek(file[0], offsets[file], os.SEEK_SET)
     os.write(host.line_descriptor(), b"%16d" % os.getpid())

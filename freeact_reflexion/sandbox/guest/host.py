@@ -67,11 +67,11 @@ class _Source(str):
         return str(self)
 
 
-def make_tools(specs: list[dict[str, Any]]) -> dict[str, Callable[..., Any]]:
-    return {spec["name"]: _make_tool(spec) for spec in specs}
+def make_tools(specs: list[dict[str, Any]], origin: Callable[[], str | None]) -> dict[str, Callable[..., Any]]:
+    return {spec["name"]: _make_tool(spec, origin) for spec in specs}
 
 
-def _make_tool(spec: dict[str, Any]) -> Callable[..., Any]:
+def _make_tool(spec: dict[str, Any], origin: Callable[[], str | None]) -> Callable[..., Any]:
     def source(text: str | None) -> Any:
         return inspect.Parameter.empty if text is None else _Source(text)
 
@@ -87,7 +87,7 @@ def _make_tool(spec: dict[str, Any]) -> Callable[..., Any]:
             json.dumps([args, kwargs])
         except (TypeError, ValueError) as error:
             raise TypeError(f"{spec['name']}() takes JSON values only: {error}") from None
-        return call("tool_call", {"name": spec["name"], "args": args, "kwargs": kwargs})
+        return call("tool_call", {"name": spec["name"], "args": args, "kwargs": kwargs, "origin": origin()})
 
     tool.__name__ = tool.__qualname__ = spec["name"]
     tool.__doc__ = spec["doc"]

@@ -44,8 +44,7 @@ class Command(Job):
                 stdin=given,
                 stdout=output,
                 stderr=output,
-                cwd=settings["workdir"],
-                env=packages.untainted_environment(settings["packages"], self._folder),
+                env=packages.untainted_environment(packages.layers(settings), self._folder),
                 start_new_session=True,
             )
         self.pid = self._process.pid

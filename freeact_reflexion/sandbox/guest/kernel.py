@@ -72,7 +72,7 @@ def serve(settings: dict[str, Any], line: socket.socket) -> None:
     # poll() keeps no state in the operating system, so the loop goes on working in a fork.
     loop = asyncio.SelectorEventLoop(selectors.PollSelector())
     asyncio.set_event_loop(loop)
-    kernel = _make_kernel(settings, loop)
+    kernel = _make_kernel(settings, loop, streams)
     while descriptors := _next_request(loop):
         pid = os.getpid()
         with socket.socket(fileno=descriptors[0]) as peer:
@@ -80,7 +80,7 @@ def serve(settings: dict[str, Any], line: socket.socket) -> None:
             with peer.makefile("rb") as stream:
                 request = json.load(stream)
             if "code" in request:
-                streams.begin(descriptors[1])
+                streams.begin(descriptors[1], request["id"])
                 reply = kernel.run(request["code"])
                 streams.end()
                 if os.getpid() != pid:  # The action forked, and this is its child.
@@ -90,7 +90,7 @@ def serve(settings: dict[str, Any], line: socket.socket) -> None:
                 streams.reopen_background()
 
 
-def _make_kernel(settings: dict[str, Any], loop: asyncio.AbstractEventLoop) -> ActionKernel:
+def _make_kernel(settings: dict[str, Any], loop: asyncio.AbstractEventLoop, streams: Streams) -> ActionKernel:
     tempfile.tempdir = None
     sys.argv = [""]
     if limit := settings["memory"]:
@@ -99,7 +99,7 @@ def _make_kernel(settings: dict[str, Any], loop: asyncio.AbstractEventLoop) -> A
     os.environ.setdefault("COLUMNS", "120")
     os.environ.setdefault("MPLBACKEND", "module://matplotlib_inline.backend_inline")
     warnings.filterwarnings("ignore", message="To exit: use")
-    packages.activate(settings["packages"])
+    packages.activate(packages.layers(settings))
     sys.meta_path.append(skills.SkillFinder(settings["skills"]))
 
     config = Config()
@@ -108,7 +108,7 @@ def _make_kernel(settings: dict[str, Any], loop: asyncio.AbstractEventLoop) -> A
     log = logging.Logger("kernel", logging.CRITICAL)
     kernel: ActionKernel = ActionKernel.instance(config=config, session=Session(), log=log)
     kernel.shell.loop_runner = lambda action: _run_to_end(loop, action)
-    kernel.shell.user_ns.update(host.make_tools(settings["tools"]))
+    kernel.shell.user_ns.update(host.make_tools(settings["tools"], streams.origin))
     witness.install(kernel.shell)
     sys.path.insert(packages.first_site_index(), "")
     return kernel

@@ -7,6 +7,7 @@ which is how its later output is told from the next action's.
 from __future__ import annotations
 
 import codecs
+import contextlib
 import fcntl
 import os
 import struct
@@ -38,6 +39,7 @@ class Output:
     def __init__(self, poller: Poller) -> None:
         self._poller = poller
         self._current: int | None = None
+        self._pipes: set[int] = set()
         self._background = Tail()
         self._tail = Tail()
         self._room = 0
@@ -70,6 +72,13 @@ class Output:
         tail = self._decoder.decode(self._tail.data, final=True)
         return {"dropped": self._tail.dropped, "tail": tail}
 
+    def forget_background(self) -> None:
+        """Drop what ended processes printed, also what is still in their pipes."""
+        for pipe in self._pipes:
+            with contextlib.suppress(BlockingIOError):
+                os.read(pipe, 2**20)
+        self._background = Tail()
+
     def take_background(self) -> str:
         tail, self._background = self._background, Tail()
         gap = f"[{tail.dropped:,} bytes dropped]\n" if tail.dropped else ""
@@ -79,6 +88,7 @@ class Output:
         reader, writer = os.pipe()
         os.set_blocking(reader, False)
         self._poller.watch(reader, partial(self._read, reader))
+        self._pipes.add(reader)
         return reader, writer
 
     def _read(self, pipe: int) -> None:
@@ -88,6 +98,7 @@ class Output:
             return
         if not data:
             self._poller.forget(pipe)
+            self._pipes.remove(pipe)
             os.close(pipe)
             if pipe == self._current:
                 self._current = None

@@ -1,7 +1,8 @@
-"""Installed packages: a virtual environment in the workspace, layered over the image's Python.
+"""Installed packages: a virtual environment for one working folder, layered over the image's Python.
 
 Being a real environment, it serves the kernel, `!python`, `pip` and console scripts alike, and an
-upgrade shadows the image's copy instead of trying to remove it.
+upgrade shadows the image's copy instead of trying to remove it. Between the two may lie a read-only
+environment that all folders of the workspace share.
 """
 
 from __future__ import annotations
@@ -12,27 +13,35 @@ import shlex
 import site
 import sys
 import venv
+from typing import Any
 
 _PIP = '#!/bin/sh\nexec "$(dirname "$0")/python" -m pip "$@"\n'
+# Keeps a program's own folder, which actions can write, off the import path.
+_SAFE_PATH = ["-P"] if sys.version_info >= (3, 11) else []
 _FALLBACK = """
 import importlib.machinery, sys
 
 class Installed:
     def find_spec(self, name, path=None, target=None):
-        return None if path else importlib.machinery.PathFinder.find_spec(name, [{folder!r}])
+        return None if path else importlib.machinery.PathFinder.find_spec(name, {folders!r})
 
     def find_distributions(self, context):
         import importlib.metadata as m
-        named = m.DistributionFinder.Context(name=context.name, path=[{folder!r}])
+        named = m.DistributionFinder.Context(name=context.name, path={folders!r})
         return m.MetadataPathFinder.find_distributions(named) if context.name else []
 
 sys.meta_path.append(Installed())
 """
 
 
-def prepare(folder: str) -> None:
+def layers(settings: dict[str, Any]) -> list[str]:
+    """The environments above the image's, the topmost first."""
+    return list(filter(None, [settings["packages"], settings["shared_packages"]]))
+
+
+def prepare(folder: str, shared: str | None) -> None:
     """Make the environment if it is missing, and put it first for child processes."""
-    programs = [os.path.join(folder, "bin"), os.path.dirname(sys.executable)]
+    programs = [*(os.path.join(layer, "bin") for layer in (folder, shared) if layer), os.path.dirname(sys.executable)]
     os.environ.update(
         PATH=os.pathsep.join([*programs, os.environ.get("PATH", os.defpath)]),
         VIRTUAL_ENV=folder,
@@ -42,8 +51,8 @@ def prepare(folder: str) -> None:
     )
     lock = os.open(folder, os.O_RDONLY)
     try:
-        fcntl.flock(lock, fcntl.LOCK_EX)  # Sessions share the workspace.
-        _create(folder)
+        fcntl.flock(lock, fcntl.LOCK_EX)  # Sessions may share a working folder.
+        _create(folder, shared)
     except OSError:
         return  # Read-only, as when a skill is tried out.
     finally:
@@ -52,10 +61,11 @@ def prepare(folder: str) -> None:
     os.environ["MPLCONFIGDIR"] = os.path.join(folder, "matplotlib")
 
 
-def activate(folder: str) -> None:
-    """Make this process import from the environment, ahead of the image's packages."""
-    sys.path.insert(first_site_index(), _site_packages(folder))
-    python = os.path.join(folder, "bin", "python")
+def activate(environments: list[str]) -> None:
+    """Make this process import from the environments, ahead of the image's packages."""
+    for folder in reversed(environments):
+        sys.path.insert(first_site_index(), site_packages(folder))
+    python = os.path.join(environments[0], "bin", "python")
     if os.path.exists(python):
         sys.executable = python
 
@@ -65,23 +75,26 @@ def first_site_index() -> int:
     return next((n for n, path in enumerate(sys.path) if path.endswith("-packages")), len(sys.path))
 
 
-def untainted_environment(folder: str, home: str) -> dict[str, str]:
+def untainted_environment(environments: list[str], home: str) -> dict[str, str]:
     """Variables under which installed packages can be imported and run, but start nothing.
 
     Their `.pth` files, `sitecustomize` and plug-ins are not loaded, and they shadow nothing.
     """
     with open(os.path.join(home, "sitecustomize.py"), "w") as file:
-        file.write(_FALLBACK.format(folder=_site_packages(folder)))
-    programs = os.path.join(folder, "bin")
-    for name in os.listdir(programs) if os.path.isdir(programs) else []:
-        program = os.path.join(programs, name)
-        if os.path.isfile(program) and not name.startswith(("python", "pip", "sitecustomize")):
-            with open(program, "rb") as script:
-                is_python = b"python" in script.read(200)
-            command = shlex.join([sys.executable, program] if is_python else [program])
-            _write_script(os.path.join(home, name), f'#!/bin/sh\nexec {command} "$@"\n')
-    path = [entry for entry in os.environ["PATH"].split(os.pathsep) if entry != programs]
-    variables = {"PATH": os.pathsep.join([*path, home]), "HOME": home, "PYTHONPATH": home, "PYTHONNOUSERSITE": "1"}
+        file.write(_FALLBACK.format(folders=list(map(site_packages, environments))))
+    folders = [os.path.join(environment, "bin") for environment in environments]
+    shims = os.path.join(home, "bin")  # Apart from PYTHONPATH, where a program `json.py` would be a module.
+    os.mkdir(shims)
+    for folder in filter(os.path.isdir, reversed(folders)):
+        for name in os.listdir(folder):
+            program = os.path.join(folder, name)
+            if os.path.isfile(program) and not name.startswith(("python", "pip")):
+                with open(program, "rb") as script:
+                    is_python = b"python" in script.read(200)
+                command = shlex.join([sys.executable, *_SAFE_PATH, program] if is_python else [program])
+                _write_script(os.path.join(shims, name), f'#!/bin/sh\nexec {command} "$@"\n')
+    path = [entry for entry in os.environ["PATH"].split(os.pathsep) if entry not in folders and os.path.isabs(entry)]
+    variables = {"PATH": os.pathsep.join([*path, shims]), "HOME": home, "PYTHONPATH": home, "PYTHONNOUSERSITE": "1"}
     return {**{k: v for k, v in os.environ.items() if k not in ("VIRTUAL_ENV", "MPLCONFIGDIR")}, **variables}
 
 
@@ -91,19 +104,20 @@ def _write_script(path: str, text: str) -> None:
     os.chmod(path, 0o755)
 
 
-def _site_packages(folder: str) -> str:
+def site_packages(folder: str) -> str:
     version = f"python{sys.version_info.major}.{sys.version_info.minor}"
     return os.path.join(folder, "lib", version, "site-packages")
 
 
-def _create(folder: str) -> None:
-    layers = os.path.join(_site_packages(folder), "image.pth")
-    if os.path.exists(layers):
-        os.utime(layers)  # Raises where the folder is read-only.
-        return
-    venv.EnvBuilder(symlinks=True).create(folder)
-    for name in ("pip", "pip3"):
-        _write_script(os.path.join(folder, "bin", name), _PIP)
-    inherited = [*site.getsitepackages(), *(p for p in sys.path if p.endswith("-packages"))]
-    with open(layers, "w") as file:
-        file.write("".join(f"{path}\n" for path in dict.fromkeys(inherited)))
+def _create(folder: str, shared: str | None) -> None:
+    lower_layers = os.path.join(site_packages(folder), "image.pth")
+    if not os.path.exists(lower_layers):
+        venv.EnvBuilder(symlinks=True).create(folder)
+        for name in ("pip", "pip3"):
+            _write_script(os.path.join(folder, "bin", name), _PIP)
+    lines = [*site.getsitepackages(), *(path for path in sys.path if path.endswith("-packages"))]
+    if shared:
+        lines.insert(0, f"import site; site.addsitedir({site_packages(shared)!r})")
+    with open(f"{lower_layers}.new", "w") as file:  # Each time, since the workspace may have been moved.
+        file.write("".join(f"{line}\n" for line in dict.fromkeys(lines)))
+    os.replace(f"{lower_layers}.new", lower_layers)

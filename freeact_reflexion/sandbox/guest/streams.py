@@ -11,7 +11,7 @@ import sys
 import threading
 from typing import Any
 
-_action: contextvars.ContextVar[int] = contextvars.ContextVar("action")
+_action: contextvars.ContextVar[str] = contextvars.ContextVar("action")
 _libc = ctypes.CDLL(None)
 
 codecs.register_error("freeact_mark", lambda error: ("\ufffd".encode(), error.end))
@@ -20,19 +20,19 @@ codecs.register_error("freeact_mark", lambda error: ("\ufffd".encode(), error.en
 class Streams:
     def __init__(self) -> None:
         self._background = os.dup(1)
-        self._number = 0
+        self._request = ""
         self._earlier_threads: set[threading.Thread] = set()
         self._install()
 
     def reopen_background(self) -> None:
         os.dup2(1, self._background, inheritable=False)
 
-    def begin(self, pipe: int) -> None:
+    def begin(self, pipe: int, request: str) -> None:
         os.dup2(pipe, 1)
         os.dup2(pipe, 2)
         os.close(pipe)
-        self._number += 1
-        _action.set(self._number)
+        self._request = request
+        _action.set(request)
         self._earlier_threads = set(threading.enumerate()) - {threading.current_thread()}
 
     def end(self) -> None:
@@ -43,12 +43,14 @@ class Streams:
             except Exception:  # The action closed it, or put something useless in its place.
                 self._install()
 
+    def origin(self) -> str | None:
+        """The request that the calling code belongs to, or None for a thread or task of an earlier one."""
+        earlier = _action.get(self._request) != self._request or threading.current_thread() in self._earlier_threads
+        return None if earlier else self._request
+
     def descriptor(self, usual: int) -> int:
         """Where the caller's output goes: threads and tasks of earlier actions are kept apart."""
-        earlier = _action.get(self._number) != self._number
-        if earlier or threading.current_thread() in self._earlier_threads:
-            return self._background
-        return usual
+        return self._background if self.origin() is None else usual
 
     def _install(self) -> None:
         for number, name in ((1, "stdout"), (2, "stderr")):

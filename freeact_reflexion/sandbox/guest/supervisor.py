@@ -18,6 +18,8 @@ from functools import partial
 from typing import Any
 
 from . import packages
+from .background import Background
+from .housekeeping import Housekeeping
 from .jobs import Command, Kernel
 from .output import Output
 from .polling import MAX_MESSAGE_BYTES, Poller
@@ -35,6 +37,9 @@ class Supervisor:
         self.output = Output(self.poller)
         self.kernel: Kernel | None = None
         self.frozen: dict[str, Kernel] = {}
+        keeper = socket.socket(fileno=settings["keeper"]) if settings["keeper"] else None
+        self.background = Background(keeper, lambda pid: any(copy.pid == pid for copy in self.frozen.values()))
+        self.housekeeping = Housekeeping(settings, self.background)
         self.command: Command | None = None
         self.request: Json | None = None
         self.callers: dict[int, socket.socket] = {}
@@ -82,7 +87,7 @@ class Supervisor:
         if kind == "execute_request":
             self.begin(message)
         elif kind == "start_kernel":
-            self.start_kernel(message["content"]["from"])
+            self.start_kernel(message["content"]["from"], message["content"]["clear_up"])
         elif kind == "release":
             if copy := self.frozen.pop(message["content"]["name"], None):
                 copy.close()
@@ -93,14 +98,21 @@ class Supervisor:
         elif kind == "tool_reply":
             self.answer(message["content"]["call"], message["content"])
 
-    def start_kernel(self, checkpoint: str | None) -> None:
+    def start_kernel(self, checkpoint: str | None, clear_up: bool = False) -> None:
         self.drop_kernel()
+        remains = self.housekeeping.clear_up(checkpoint or "") if clear_up else {}
+        if clear_up:
+            self.output.forget_background()
         output = self.output.open_background()
         thawed = self.frozen[checkpoint].thaw(output) if checkpoint in self.frozen else None
         self.kernel = thawed or Kernel.fresh(self.settings, output)
         os.close(output)
         self.poller.watch(self.kernel.line.fileno(), partial(self.on_call, self.kernel.line))
-        self.send("kernel_started", {"workdir": self.settings["workdir"], "restored": bool(thawed)})
+        self.send("kernel_started", {"workdir": self.settings["workdir"], "restored": bool(thawed), "remains": remains})
+
+    @property
+    def kernel_pid(self) -> int:
+        return self.kernel.pid if self.kernel else 0
 
     def drop_kernel(self) -> None:
         if self.kernel:
@@ -112,17 +124,33 @@ class Supervisor:
         self.request, metadata = request, request["metadata"]
         pipe = self.output.begin()
         finish = partial(self.finish, request)
-        if "stdin" in metadata:
+        self.background.follow(metadata.get("hold"))
+        if "housekeeping" in metadata:
+            finish(self.keep_house(*metadata["housekeeping"]))
+        elif "stdin" in metadata:
+            self.background.pause(self.kernel_pid)
             self.command = Command(request["content"]["code"], metadata["stdin"], pipe, self.settings)
         elif not self.kernel:
             finish({"status": "died"})
         elif "freeze" in metadata:
+            self.background.resume([self.kernel.pid])
             ours, theirs = socket.socketpair()
             with theirs:
                 self.kernel.ask({}, theirs.fileno(), self.poller, partial(self.on_frozen, request, ours))
         else:
-            self.kernel.ask(request["content"], pipe, self.poller, finish)
+            self.background.resume(None if metadata.get("action") else [self.kernel.pid])
+            self.kernel.ask({**request["content"], "id": request["header"]["msg_id"]}, pipe, self.poller, finish)
         os.close(pipe)
+
+    def keep_house(self, job: str, arguments: Json) -> Json:
+        try:
+            if job == "prepare_check":
+                return {"status": "ok", "value": self.housekeeping.prepare_check(self.kernel_pid, **arguments)}
+            if job == "save":
+                self.housekeeping.save(**arguments)
+        except Exception as error:  # Actions can leave anything in these folders, and the supervisor must live.
+            return {"status": "error", "problem": f"{type(error).__name__}: {error}"}
+        return {"status": "ok"}
 
     def on_frozen(self, request: Json, line: socket.socket, reply: Json) -> None:
         if "pid" in reply:
@@ -134,6 +162,7 @@ class Supervisor:
     def finish(self, request: Json | None, reply: Json) -> None:
         if request is None or request is not self.request:
             return
+        self.background.pause(self.kernel_pid)
         rest = self.output.end()
         if self.output.waiting:
             self.send("stream", {"text": self.output.take()})
@@ -190,6 +219,9 @@ class Supervisor:
 
 
 def main(settings: Json) -> None:
+    settings.update(json.loads(os.environ.pop("FREEACT_KEEPER", "{}")))
+    if settings["keeper"]:
+        os.set_inheritable(settings["keeper"], False)
     scratch = settings["scratch"]
     for name in ("home", "tmp", "work"):
         os.mkdir(os.path.join(scratch, name))
@@ -206,7 +238,7 @@ def main(settings: Json) -> None:
         GIT_TERMINAL_PROMPT="0",
     )
     sys.dont_write_bytecode = True  # It litters the user's folder, and goes stale after a quick edit.
-    packages.prepare(settings["packages"])
+    packages.prepare(settings["packages"], settings["shared_packages"])
     os.environ.update(settings["env"])
     if sys.platform == "linux":  # Adopt orphans, so that we see a thawed kernel die.
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
