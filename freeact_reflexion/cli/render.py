@@ -191,9 +191,8 @@ def describe(event: e.Event) -> str | None:
         case e.Restored():
             parts = [counted(len(event.files), "file"), *["variables"] * event.variables]
             where = f" What was replaced is in {event.recovered}." if event.recovered and event.kind != "reset" else ""
-            return (
-                f"{_RESTORED[event.kind].format(event.attempt)}: restored {', '.join(parts)} and conversation.{where}"
-            )
+            what = _RESTORED[event.kind].format(event.attempt) + ", in part" * bool(event.problems)
+            return f"{what}: restored {', '.join(parts)} and conversation.{where}"
     return None
 
 

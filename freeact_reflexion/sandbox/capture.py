@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ..common.masking import Masker
 from ..common.text import as_on_screen, shorten
+from ..storage.workspace import write_whole
 from .link import Json
 
 SHOWN_CHARACTERS = 8_000
@@ -56,10 +57,14 @@ class Capture:
         whole = self._mask(as_on_screen("".join(self._parts))).rstrip("\n")
         if len(whole) <= SHOWN_CHARACTERS:
             return whole, None
-        for old in sorted(outputs.glob("*.log"), key=lambda p: p.stat().st_mtime)[: 1 - KEPT_LOGS]:
-            old.unlink()
         log = outputs / f"{secrets.token_hex(4)}.log"
-        log.write_text(whole + "\n", encoding="utf-8")
+        try:
+            for old in sorted(outputs.glob("*.log"), key=lambda p: p.stat().st_mtime)[: 1 - KEPT_LOGS]:
+                old.unlink()
+            write_whole(log, whole + "\n")
+        except OSError as error:
+            self._notes.insert(0, f"[The output was cut, and the rest could not be saved: {error.strerror}]")
+            return shorten(whole, SHOWN_CHARACTERS), None
         part = f"all but {self._dropped:,} bytes of it" if self._dropped else "all of it"
         self._notes.insert(0, f"[The output was cut; {part} is in {guest_path(log)}]")
         return shorten(whole, SHOWN_CHARACTERS), log
