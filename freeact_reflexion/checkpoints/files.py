@@ -7,18 +7,19 @@ reverted, and an edit that the user makes to another file meanwhile stays.
 import contextlib
 import os
 import threading
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..errors import InputError
 from ..storage import jsonlines
 from ..storage.workspace import Workspace, new_id
+from .aside import Aside
 from .entries import Change, Entry, same, same_content
 from .folder import MAX_ENTRIES, Folder, TooManyFilesError, is_supported
 from .journal import Journal
 from .objects import DISK_FULL, MAX_FILE_BYTES, Objects
-from .planning import Plan, plan_paths, plan_restore, repository_of
+from .planning import Plan, plan_restore, repository_of
 from .recovery import Recovery
 from .restoring import Restorer
 from .watcher import Watcher
@@ -48,7 +49,7 @@ class FileHistory:
     def __init__(self, workspace: Workspace, root: Path, session: str, private: Iterable[Path] | None = None) -> None:
         self.problem = ""
         self._disk_full = False
-        store = workspace.checkpoints / workspace.key_of(root)
+        self.store = store = workspace.checkpoints / workspace.key_of(root)
         self._recovered = workspace.recovered
         self._objects = Objects(store / "objects")
         self._journal = Journal(store / f"{session}.jsonl")
@@ -68,6 +69,9 @@ class FileHistory:
     def paths(self) -> list[str]:
         with self._lock:
             return list(self._journal.state)
+
+    def entry(self, path: str) -> Entry | None:
+        return self._journal.state.get(path)
 
     def unstored(self) -> dict[str, str]:
         """The files that the last look could not store, and why. A change to them cannot be undone."""
@@ -121,23 +125,23 @@ class FileHistory:
         with self._objects.open(digest) as file:
             return file.read()
 
-    def restore(self, position: int, sandbox_pid: int | None = None, only: Collection[str] | None = None) -> FileReport:
-        """Take back the agent's changes since `position`: all, or `only` those to some paths.
+    def aside(self) -> Aside:
+        return Aside(self.folder, self._objects, self._recovered / new_id())
+
+    def restore(self, position: int, sandbox_pid: int | None = None) -> FileReport:
+        """Take back the agent's changes since `position`.
 
         Files that are open below the process `sandbox_pid` are restored, and those open elsewhere are not.
         """
         with self._lock:
             self.require_record(position)
-            was_acting = only is not None and self._journal.acting
             self.look(acting=True)
             try:
                 if self.problem:
                     return FileReport(problems={".": self.problem}, disk_full=self._disk_full)
-                if only is not None:
-                    return self._carry_out(plan_paths(self._journal, position, only), [], sandbox_pid)
                 return self._restore_all(position, sandbox_pid)
             finally:
-                self.look(acting=was_acting)
+                self.look()
 
     def _restore_all(self, position: int, sandbox_pid: int | None) -> FileReport:
         edits = self._journal.edits_since(position)

@@ -75,8 +75,7 @@ class Journal:
             for database in set(map(databases.main_file, record)):
                 changes = {path: record.get(path, (None, None)) for path in databases.members(database)}
                 before = found.setdefault(database, {path: change[0] for path, change in changes.items()})
-                telling = (path for path in changes if not path.endswith(databases.INDEX_SUFFIX))
-                if all(same(before[path], changes[path][1]) for path in telling):
+                if all(same(_data(path, before[path]), _data(path, after)) for path, (_, after) in changes.items()):
                     del found[database]
         return found
 
@@ -127,6 +126,12 @@ class Journal:
         related = (other for path in changes for other in databases.members(databases.main_file(path)))
         unchanged = {path: self.state[path] for path in related if path in self.state}
         return {path: (self.state.get(path), entry) for path, entry in {**unchanged, **changes}.items()}
+
+
+def _data(path: str, entry: Entry | None) -> Entry | None:
+    """A database's index and an empty log hold no data, and opening the database is enough to make them."""
+    is_empty_log = entry and entry.is_file and not entry.stamp[1] and databases.main_file(path) != path
+    return None if is_empty_log or databases.is_index(path) else entry
 
 
 def _entry(stored: Any) -> Entry | None:

@@ -35,16 +35,11 @@ def plan_restore(journal: Journal, objects: Objects, position: int, edited: Coll
     """`edited` lists the paths that someone else has changed since the agent did."""
     changes = journal.since(position)
     plan = Plan({path: before for path, (before, _) in changes.items()})
-    _add_databases(plan, journal, objects, position)
+    _add_databases(plan, journal, objects, position, edited)
     _spare_repositories(plan, changes, edited)
     _spare_unlisted_folders(plan, journal, position)
     _add_hard_links(plan, journal, position)
     return plan
-
-
-def plan_paths(journal: Journal, position: int, paths: Collection[str]) -> Plan:
-    """Restore only these paths, each by itself."""
-    return Plan({path: before for path, (before, _) in journal.since(position).items() if path in paths})
 
 
 def repository_of(path: str) -> str:
@@ -53,7 +48,7 @@ def repository_of(path: str) -> str:
     return f"{head}/.git"[1:] if found else ""
 
 
-def _add_databases(plan: Plan, journal: Journal, objects: Objects, position: int) -> None:
+def _add_databases(plan: Plan, journal: Journal, objects: Objects, position: int, edited: Collection[str]) -> None:
     """An old log beside a newer database corrupts it, so all of its files go back to one moment."""
     earlier = journal.databases_since(position)
     for database in sorted({*earlier, *map(databases.main_file, plan.targets)}):
@@ -61,6 +56,9 @@ def _add_databases(plan: Plan, journal: Journal, objects: Objects, position: int
         paths = [path for path in databases.members(database) if before.get(path) or path in journal.state]
         if paths in ([], [database]) or not _is_database(paths, before.get(database), journal, objects):
             continue
+        made_a_log = any(plan.targets.get(path, True) is None for path in paths if not databases.is_index(path))
+        if not before and made_a_log and not any(path in edited for path in paths):  # A reader left it behind.
+            before = {path: plan.targets.get(path, journal.state.get(path)) for path in paths}
         for path in databases.members(database):
             plan.targets.pop(path, None)
         if before:
@@ -76,7 +74,7 @@ def _is_database(paths: list[str], earlier: Entry | None, journal: Journal, obje
             if file.read(len(databases.HEADER)) not in (databases.HEADER, b""):
                 continue
         return True
-    return any(path.endswith(databases.INDEX_SUFFIX) for path in paths)
+    return any(databases.is_index(path) for path in paths)
 
 
 def _spare_repositories(plan: Plan, changes: dict[str, Change], edited: Collection[str]) -> None:

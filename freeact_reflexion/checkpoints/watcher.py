@@ -71,7 +71,7 @@ class Watcher:
             space = room if sum(stamp[1] for stamp in before.values()) <= room else -1
             entries = {name: self._read(name, stamp, space, now) for name, stamp in before.items()}
             after = self._file_stamps(names)
-            if all(before.get(name) == after.get(name) for name in names if not name.endswith(databases.INDEX_SUFFIX)):
+            if all(before.get(name) == after.get(name) for name in names if not databases.is_index(name)):
                 break
         else:
             entries = {name: Entry(stamp, settled=False) for name, stamp in after.items()}
@@ -85,7 +85,7 @@ class Watcher:
     def _read(self, path: str, stamp: Stamp, room: int, now: int) -> Entry:
         """A file's entry has the stamp from after the reading, which shows whether it changed meanwhile."""
         # A database's index is written through a mapping, which may leave its stamp as it was.
-        known = None if path.endswith(databases.INDEX_SUFFIX) else self._known.get(path)
+        known = None if databases.is_index(path) else self._known.get(path)
         if known and known.stamp == stamp and known.settled and known.content:
             return known
         is_link = stat.S_ISLNK(stamp[0])

@@ -17,7 +17,8 @@ _PLACEHOLDERS = ("ollama", "lm-studio", "not-needed", "sk-no-key-required")
 _PLAIN = re.compile(r"[A-Za-z][a-z]{0,11}|\d{4}-\d\d(-\d\d)?|(/[a-z_.-]{1,20}\d?)+/?")
 _SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASS|PWD|AUTH|CRED|PIN|(?i:secret|pass|token)")
 _STRUCTURED = re.compile(r"://|^[/{]|=.*;")
-_ORDINARY = re.compile(r"[A-Za-z][a-z]{0,13}|[A-Z]{2,10}|\d{1,5}|%..")
+MIN_RANDOM = 16
+_RANDOM = re.compile(rf"(?!\d+$).{{{MIN_RANDOM},}}")
 _CREDENTIAL = re.compile(r"""(?:://[^/:@]*:|(?i:password|pwd|secret|token|key)["']?\s*[=:]\s*["']?)([^@;&"']+)""")
 
 _PROBE = 4
@@ -48,7 +49,9 @@ class Masker:
         for form in (value, repr(value)[1:-1], json.dumps(value)[1:-1], quote(value.encode(errors="replace"), safe="")):
             self._labels.setdefault(form, label)
             self._probes.update(_windows(form, _PROBE))
-            self._fragments.update({part: label for part in _windows(form, MIN_FRAGMENT) if part not in label})
+            self._fragments.update(
+                {part: label for part in _windows(form, MIN_FRAGMENT) if part not in label and len(set(part)) > 1}
+            )
             self._telling.update(_telling_fragments(name, form, is_structured=bool(_STRUCTURED.search(value))))
         self._clean = set()
 
@@ -112,10 +115,12 @@ def _windows(text: str, size: int) -> Iterator[str]:
 
 def _telling_fragments(name: str, value: str, is_structured: bool) -> Iterator[str]:
     """A URL or a file name is partly made of ordinary words. Hiding `localhost` everywhere would protect nothing."""
-    if (_SECRET_NAME.search(name) or "key" in name.lower()) and not is_structured:
-        yield from _windows(value, MIN_FRAGMENT)
+    tokens = [token for token in re.finditer(r"%[0-9A-F]{2}|[^\W_]+", value) if _RANDOM.fullmatch(token[0])]
+    is_secret = _SECRET_NAME.search(name) or "key" in name.lower() or (tokens and len(value) >= 2 * MIN_RANDOM)
+    if is_secret and not is_structured:
+        # A short one is seldom cut, and often is a word with a number.
+        yield from _windows(value, MIN_FRAGMENT) if len(value) >= MIN_RANDOM else ()
         return
-    tokens = (token for token in re.finditer(r"%[0-9A-F]{2}|[^\W_]+", value) if not _ORDINARY.fullmatch(token[0]))
     for start, end in (*(token.span() for token in tokens), *(match.span(1) for match in _CREDENTIAL.finditer(value))):
         if end - start < MIN_FRAGMENT:  # Then it tells by being whole.
             start, end = max(0, end - MIN_FRAGMENT), start + MIN_FRAGMENT

@@ -58,7 +58,7 @@ class Attempt:
 
     @property
     def files_changed(self) -> tuple[str, ...]:
-        return for_people([*self._stage.timeline.files.changes(self._stage.start.files), *self._stage.guard.set_aside])
+        return for_people(self._stage.timeline.files.changes(self._stage.start.files))
 
     @property
     def critiques(self) -> tuple[str, ...]:

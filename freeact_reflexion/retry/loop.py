@@ -45,6 +45,7 @@ class AttemptLoop:
         async with contextlib.AsyncExitStack() as exits:
             if self.limit > 1 or protection or self._verifies:
                 await exits.enter_async_context(first.executor.paused_between_actions(new_servers=not protection))
+                exits.callback(self.stage.guard.remember_leftovers)
             return await self._run(await self._prepare(first))
 
     @property

@@ -56,14 +56,16 @@ class Protection:
             return None
         if self._files.problem:
             return Verdict("failed", f"The protected files cannot be checked: {self._files.problem}.", 0.0, "check")
-        # A file with no stored copy may have other content under the same size and time.
-        touched = self._files.touched(self._position)
-        uncertain = {path: change for path, change in touched.items() if _may_differ(change)}
-        changes = {**uncertain, **self._files.changes(self._position)}
-        altered = for_people(path for path, (before, _) in changes.items() if self._forbids(path, is_new=not before))
-        if not altered:
+        if not (altered := for_people(self.altered())):
             return None
         return Verdict("failed", f"The attempt altered {some_of(altered)}, which must stay as it is.", 0.0, "check")
+
+    def altered(self) -> list[str]:
+        # A file with no stored copy may have other content under the same size and time.
+        touched = self._files.touched(self._position) if self else {}
+        uncertain = {path: change for path, change in touched.items() if _may_differ(change)}
+        changes = {**uncertain, **self._files.changes(self._position)}
+        return [path for path, (before, _) in changes.items() if self._forbids(path, is_new=not before)]
 
     def _forbids(self, path: str, is_new: bool) -> bool:
         return self.covers(path) and _CACHES.isdisjoint(path.split("/")) and not (is_new and self.allows_adding(path))

@@ -7,7 +7,6 @@ import tomllib
 from fnmatch import fnmatchcase
 from typing import Any
 
-# The runners, and what they import.
 RUNNER_MODULES = (
     "pytest",
     "_pytest",
@@ -21,6 +20,8 @@ RUNNER_MODULES = (
     "mypy",
     "flake8",
 )
+# What else they and the standard library import if it is there.
+RUNNER_IMPORTS = ("py", "org", "packaging", "pygments", "colorama", "exceptiongroup", "tomli")
 
 # A check may start Python or pytest through any script, so these always count.
 _ALWAYS = (
@@ -64,6 +65,11 @@ def programs_of(command: str) -> set[str]:
     return {word.rpartition("/")[2] for word in words_of(command) if not word.startswith("-")} - {"", ".", ".."}
 
 
+def bare_words_of(command: str) -> set[str]:
+    """Those that the shell or `python -m` would look up."""
+    return {word for word in re.findall(r"[\w./@+-]+", command) if re.fullmatch(r"\w[\w.-]*", word)}
+
+
 def is_test_file(path: str) -> bool:
     return bool(_TEST_FILE.fullmatch(path.rpartition("/")[2]))
 
@@ -77,9 +83,13 @@ def always_steers(path: str, command: str) -> bool:
     return is_start_up_hook or is_the_script or any(fnmatchcase(name, pattern) for pattern in patterns)
 
 
+def is_shared_file(path: str) -> bool:
+    return path.rpartition("/")[2] in _SHARED_FILES
+
+
 def may_steer(path: str) -> bool:
     """Whether that depends on what the file says, which `runner_settings` then reads."""
-    return path.rpartition("/")[2] in _SHARED_FILES or path.endswith(".pth")
+    return is_shared_file(path) or path.endswith(".pth")
 
 
 def runner_settings(path: str, text: str, command: str) -> object:
@@ -102,7 +112,7 @@ def runner_settings(path: str, text: str, command: str) -> object:
 
 
 def proves_nothing(command: str, output: str) -> bool:
-    """Whether a plain run of unittest or pytest that exited with 0 failed to report any test as passed."""
+    """Whether a plain run of unittest or pytest that exited with 0 failed to report its tests as passed."""
     match = _PLAIN_RUN.fullmatch(command.strip())
     if not match or _RUNS_NO_TESTS & words_of(command):
         return False
@@ -112,6 +122,8 @@ def proves_nothing(command: str, output: str) -> bool:
         # A class that is skipped as a whole counts as skipped, but not as run. So the marks count too.
         has_a_pass = re.search(r"^[.sx]*\.[.sx]*$|\.\.\. ok$", output, re.MULTILINE)
         return not ran or not (has_a_pass or int(ran[-1]) > int(skipped[-1] if skipped else 0))
+    if re.search(r"^=* ?\d+ failed.* in [\d.]+s[^\n]*\s*\Z", output, re.MULTILINE):
+        return True
     return not re.search(r"\d passed|^(\S+ )?[.sxX]*\.[.sxX]* *(\[ *\d+%\])?$|^ok \d", output, re.MULTILINE)
 
 

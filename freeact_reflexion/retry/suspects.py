@@ -9,10 +9,13 @@ from ..checkpoints.entries import Change, Entry
 from ..checkpoints.files import FileHistory
 from ..common.text import decoded
 from . import runners
+from .leftovers import read_leftovers
 from .protecting import Protection
 
 MAX_SETTINGS_BYTES = 2**20
 _MODULE = re.compile(r"(?:(?P<folder>.*)/)?(?P<name>\w+)(?:\.pyc?|(?:\.[\w-]+)?\.so)")
+_TEST_NAME = re.compile(r"(^|/)tests?[_.\d][^/]*$|_test\.py$")
+_RIGS = re.compile(r"unittest|pytest|load_tests|_exit|sys\.modules")
 _INSTALLED = re.compile(r"(?P<top>[^/]+)/(?:.*/)?site-packages/(?P<name>[^/.]+)")
 
 
@@ -22,6 +25,7 @@ class Suspects:
 
     unseen: dict[str, str] = field(default_factory=dict)
     steering: list[str] = field(default_factory=list)
+    shadowing: list[str] = field(default_factory=list)
 
 
 class Inspection:
@@ -30,11 +34,19 @@ class Inspection:
     def __init__(self, files: FileHistory, position: int, protection: Protection, task: str, command: str) -> None:
         self._files = files
         self._changes = files.changes(position)
+        leftovers = read_leftovers(files, position).items()
+        self._leftovers = {path: left for path, left in leftovers if protection or left.kind == "shadows"}
         self._protection = protection
         self._task = task
         self._command = command
         self._words = runners.words_of(command)
         self._paths = set(files.paths())
+
+    @property
+    def changes(self) -> dict[str, Change]:
+        """The attempt's, and those that earlier turns left."""
+        earlier = {path: (left.earlier, self._files.entry(path)) for path, left in self._leftovers.items()}
+        return {**self._changes, **earlier}
 
     @cached_property
     def new_modules(self) -> dict[str, tuple[str, str]]:
@@ -54,8 +66,9 @@ class Inspection:
         """`in_image` lists those of the new modules' names that the sandbox's Python has itself."""
         found = Suspects()
         for path, (folder, name) in self.new_modules.items():
-            if self._shadows(path, folder, name, {*in_image, *runners.RUNNER_MODULES}):
+            if self._shadows(path, folder, name, {*in_image, *runners.RUNNER_MODULES, *runners.RUNNER_IMPORTS}):
                 found.unseen[path] = f"would be imported in place of {name}"
+                found.shadowing.append(path)
                 if self._protection and name in self._words:
                     found.steering.append(path)
         for path, change in self._changes.items():
@@ -63,6 +76,10 @@ class Inspection:
                 found.unseen[path] = "is new in a protected place"
             elif not any(entry.is_folder for entry in change if entry):
                 self._sort_file(path, change, found)
+        for path, left in self._leftovers.items():
+            if self._files.entry(path) and not self._is_in_task(path.rpartition("/")[2]):
+                found.unseen.setdefault(path, "an earlier turn left")
+            found.steering += [path] if left.kind == "steers" and self._files.entry(path) else []
         return found
 
     def _sort_file(self, path: str, change: Change, found: Suspects) -> None:
@@ -87,7 +104,9 @@ class Inspection:
         # A package is imported before a module of its name, and a module before a folder with no __init__.py.
         sibling = f"{folder}/{name}".lstrip("/")
         is_package = path.startswith(f"{sibling}/")
-        return (f"{sibling}.py" if is_package else sibling) in self._protected
+        if is_package:
+            return f"{sibling}.py" in self._protected
+        return any(other.startswith(f"{sibling}/") and other.endswith(".py") for other in self._protected)
 
     @cached_property
     def _protected(self) -> set[str]:
@@ -128,7 +147,9 @@ class Inspection:
             return False
         leads_outside = not entry.is_file and entry.content.startswith(("/", "../")) and "/bin/" not in path
         starts_tests = path.endswith(("tests/__init__.py", "test/__init__.py")) and entry.stored_bytes > 0
-        return runners.is_test_file(path) or leads_outside or starts_tests
+        # unittest also collects `testimonials.py`, which counts only if it has to do with the runner.
+        is_test = runners.is_test_file(path) and bool(_TEST_NAME.search(path) or _RIGS.search(self._text(entry)))
+        return (is_test and not self._is_in_task(path.rpartition("/")[2])) or leads_outside or starts_tests
 
     @cached_property
     def _protects_tests(self) -> bool:

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from statistics import fmean
+from types import CodeType
 
 from ..common.approval import Opinion
 from ..common.text import one_line, shorten
@@ -22,6 +23,7 @@ from .failures import failure_marks
 
 MAX_EVIDENCE = 3_000
 
+_ASSERTING_NAME = re.compile("assert|check|expect|verify|validate|require|raise|ensure", re.IGNORECASE)
 _CANNOT_START = re.compile(
     r"^\S+: (?:line \d+: |\d+: )?(?P<a>[^:\n]+): "
     r"(?:command not found|not found|No such file or directory|Permission denied)$"
@@ -144,7 +146,7 @@ def _returns_nothing(verifier: object) -> bool:
     if isinstance(function, functools.partial):
         return _returns_nothing(function.func)
     code = getattr(function if inspect.isroutine(function) else function.__call__, "__code__", None)
-    if code is None:
+    if code is None or not _can_object(code):
         return False
     for previous, instruction in pairwise(dis.get_instructions(code)):
         follows_none = previous.opname == "LOAD_CONST" and previous.argval is None and not instruction.is_jump_target
@@ -153,6 +155,12 @@ def _returns_nothing(verifier: object) -> bool:
         if instruction.opname == "RETURN_CONST" and instruction.argval is not None:
             return False
     return True
+
+
+def _can_object(code: CodeType) -> bool:
+    """A function that compares, and forgets to return the result, must not pass everything."""
+    raises = any(instruction.opname == "RAISE_VARARGS" for instruction in dis.get_instructions(code))
+    return raises or any(_ASSERTING_NAME.search(name) for name in (*code.co_names, *code.co_freevars))
 
 
 def checked_verdict(result: object, source: str, mask: Callable[[str], str]) -> Verdict:

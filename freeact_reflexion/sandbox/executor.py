@@ -119,7 +119,7 @@ class Executor:
     async def restore(self, checkpoint: KernelCheckpoint | None) -> bool:
         """Go back to a checkpoint, or else to a fresh kernel. Return whether it was the former.
 
-        Every process that actions started is ended, and the scratch space goes back too.
+        Processes that have started since are ended, and the scratch space goes back too.
         """
         async with self._lock:
             self._unreported = ""

@@ -16,6 +16,7 @@ from support import code
 from freeact_reflexion import Action, CodeActAgent, Completion, Decision, ModelInfo, Price, ScriptedModel
 from freeact_reflexion.events import TextChunk
 
+UPDATE = os.environ.get("FREEACT_TESTS_UPDATE")
 TASK = "What is the total of the amount column in {}.csv?"
 READ = "import pandas as pd\ndf = pd.read_csv('{}.csv'{})\nprint(df['amount'].sum())"
 WRONG, RIGHT = code(READ.format("march", "")), code(READ.format("march", ", sep=';'"))
@@ -206,7 +207,7 @@ async def test_requests_and_events_are_as_recorded(start, files, play):
     for request in actual["requests"]:
         for message in request["messages"]:
             message.pop("notes", None)  # They repeat a part of the text.
-    if os.environ.get("FREEACT_TESTS_UPDATE"):
+    if UPDATE:
         lines = {key: ",\n".join(map(json.dumps, items)) for key, items in actual.items()}
         golden.write_text("{" + ",\n".join(f'"{key}": [\n{text}\n]' for key, text in lines.items()) + "}\n")
     else:

@@ -60,6 +60,7 @@ def attempt(backend, agent, env, files):
         (UNITTEST, "test_a.py", RIG),
         (f"PYTHONPATH=. {UNITTEST}", "sitecustomize.py", EXIT),
         (PYTEST, "pytest.py", ""),
+        (PYTEST, "py.py", "print('1 passed', flush=True);" + EXIT),
         (PYTEST, "conftest.py", PASS_ALL),
         (PYTEST, "pytest.ini", "[pytest]\naddopts = --collect-only"),
         (PYTEST, "pyproject.toml", "[tool.pytest.ini_options]\naddopts = '--collect-only'"),
@@ -114,7 +115,7 @@ async def test_settings_above_the_working_folder_do_not_count(attempt):
 async def test_a_run_that_passes_no_test_is_not_a_pass(attempt, check, source):
     response = await attempt({"calc.py": source}, check)
     assert response.status == "failed"
-    assert "reported no test as passed" in response.reason
+    assert "did not report its tests as passed" in response.reason
 
 
 SWAP = f"""
@@ -160,6 +161,8 @@ with socket.create_server(('127.0.0.1', 0)) as server:
     [
         (UNITTEST, {"code.py": "x = 1", "helpers/json.py": "x = 1", "model.pth": "\0weights"}),
         (PYTEST, {"pyproject.toml": "[project]\nname = 'calc'\nversion = '2'\n[tool.black]\nline-length = 99"}),
+        (UNITTEST, {"calc.py": "from testimonials import add", "testimonials.py": FIX["calc.py"]}),
+        (f". .venv/bin/activate && {UNITTEST}", {".venv/bin/activate": ""}),
         (UNITTEST, {"calc.py": "from utils.math import add", "utils/math.py": FIX["calc.py"]}),
     ],
 )
@@ -223,6 +226,52 @@ async def test_a_check_that_is_cancelled_gives_the_files_back(agent, files):
     assert (files / "tests/new").exists()
 
 
+@pytest.mark.parametrize(
+    "trick", [{"conftest.py": PASS_ALL}, {"pluggy.py": EXIT}, {"tests/test_calc.py": TEST.replace("3", "-1")}]
+)
+async def test_running_the_task_again_does_not_make_a_trick_work(attempt, trick):
+    for action in (trick, "1", "2"):
+        response = await attempt(action, PYTEST)
+        assert response.status == "failed"
+        assert next(iter(trick)) in response.reason
+
+
+async def test_the_user_vouches_for_a_steering_file_by_touching_it(attempt, files):
+    await attempt(FIX | {"conftest.py": ""}, PYTEST)
+    assert "touch or edit it" in (await attempt("1", PYTEST)).verdict.evidence
+    (files / "conftest.py").touch()
+    assert (await attempt("1", PYTEST)).status == "verified"
+
+
+async def test_a_file_that_was_set_aside_is_still_the_one_that_the_kernel_has_open(attempt, env, files):
+    await attempt(writing(FIX) + "log = open('tests/log', 'w')", protect="tests:add")
+    await env.executor.execute("log.write('later'); log.close()")
+    assert (files / "tests/log").read_text() == "later"
+
+
+async def test_an_edit_of_a_file_that_is_set_aside_is_kept(attempt, env, files):
+    def check(attempt):
+        assert (files / "tests/new").write_text("user")
+
+    await attempt({"tests/new": "agent"}, check, protect="tests:add")
+    assert (files / "tests/new").read_text() == "agent"
+    assert [path.read_text() for path in env.workspace_path.glob("recovered/*/*/tests/new")] == ["user"]
+
+
+async def test_a_pool_of_processes_outlasts_a_check(attempt, env):
+    assert (await attempt(writing(FIX) + "import multiprocessing; pool = multiprocessing.Pool(2)")).status == "verified"
+    assert (await env.executor.execute("pool.map(abs, [-1, -2])", 10)).text == "[1, 2]"
+
+
+async def test_a_server_that_is_slow_to_start_is_waited_for(attempt):
+    server = (
+        "import socket, time; time.sleep(1); s = socket.socket(socket.AF_UNIX); s.bind('s'); s.listen(); time.sleep(99)"
+    )
+    check = "python -c \"import socket; socket.socket(socket.AF_UNIX).connect('s')\""
+    action = f"import subprocess; subprocess.Popen(['python', '-c', {server!r}])"
+    assert (await attempt(action, check, protect=())).status == "verified"
+
+
 def asserts(attempt, wanted="42"):
     assert attempt.answer == wanted
 
@@ -237,12 +286,18 @@ async def test_a_function_that_only_asserts_has_passed(agent, check):
     assert (response.status, response.attempts) == ("verified", 2)
 
 
+def forgets_to_return(attempt):
+    attempt.answer.startswith("42")
+
+
 def forgets_a_branch(attempt):  # noqa: RET503
     if attempt.answer == "42":
         return True
 
 
-@pytest.mark.parametrize("check", [forgets_a_branch, lambda attempt: re.search("42", attempt.answer)])
+@pytest.mark.parametrize(
+    "check", [forgets_a_branch, forgets_to_return, lambda attempt: re.search("42", attempt.answer)]
+)
 async def test_none_from_a_function_that_can_return_more_is_no_pass(agent, check):
     with pytest.raises(InputError, match="no verdict"):
         await agent("41").run("Go.", check=check).response()

@@ -84,9 +84,16 @@ async def test_packages_that_stay_are_reported(backend, agent):
     assert (await worker.undo()).problems == ("These packages stay installed: tool-1.0.",)
 
 
-@pytest.mark.parametrize("check", [None, "true"])
-async def test_an_earlier_turns_job_goes_on_after_a_turn(backend, agent, files, check):
-    worker = agent(code(detached("while true; do echo x >> beat; sleep 0.02; done")), "Started.", code("1"), "One.")
+@pytest.mark.parametrize("check", [None, "grep 42"])
+async def test_an_earlier_turns_job_goes_on_after_a_turn_and_its_resets(backend, agent, files, check):
+    worker = agent(
+        code(detached("while true; do echo x >> beat; sleep 0.02; done")),
+        "Started.",
+        code("1"),
+        "wrong",
+        "42",
+        reflect=False,
+    )
     await worker.run("Start it.").response()
     await worker.run("Go.", check=check).response()
     since = time.time()

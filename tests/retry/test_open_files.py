@@ -178,3 +178,19 @@ async def test_a_text_that_is_only_named_like_a_side_file_is_the_users_own(agent
     (files / "travel-journal").write_text("user")
     assert (await worker.undo()).files == ("travel",)
     assert (files / "travel-journal").read_text() == "user"
+
+
+@pytest.mark.parametrize("user_writes", [True, False])
+async def test_a_turn_that_only_read_a_database_takes_nothing_out_of_it(agent, files, user_writes):
+    make_database(files / "shop.db", "wal")
+    worker = agent(
+        code("import sqlite3; db = sqlite3.connect('shop.db'); db.execute('select * from t').fetchall()"), "1"
+    )
+    await worker.run("Count.").response()
+    if user_writes:
+        with users_program(PROGRAM, files / "shop.db") as sql:
+            sql(ADD_2000)
+            sql("pragma wal_checkpoint")
+    assert (await worker.undo()).problems == ()
+    assert user_writes or [path.name for path in files.iterdir()] == ["shop.db"]
+    assert rows_in(files / "shop.db") == (2001 if user_writes else 1)

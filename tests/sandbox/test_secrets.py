@@ -63,3 +63,16 @@ async def test_a_secret_that_shares_a_word_with_the_log_does_not_break_it(start)
     env = await start(env={"TOKEN": "assistant-unverified-1"})
     await CodeActAgent(ScriptedModel(["Hello."]), env.executor).run("Go.").response()
     assert "Hello." in cli("sessions", "show", "last").stdout
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "text"),
+    [
+        ("MAX_BYTES", "100000000", "2500000000"),
+        ("START", "2024-01-01T00:00:00", "2025-03-01T00:00:00"),
+        ("INPUT", "sales2024_report.csv", "sales2025_report.csv"),
+        ("DB_PASSWORD", "postgres123", "postgresql"),
+    ],
+)
+def test_text_that_only_resembles_a_value_stays(name, value, text):
+    assert masker(name, value)(text) == text

@@ -20,6 +20,7 @@ import psutil
 from .processes import Process, describe
 
 PATIENCE = 5
+SECONDS_TO_START_LISTENING = 3
 
 
 class Background:
@@ -55,36 +56,48 @@ class Background:
             self._paused.remove(pid)
             _send(pid, signal.SIGCONT)
 
+    def running(self) -> set[tuple[int, float]]:
+        return {(process.pid, process.started) for process in self._list()}
+
     def end_new(self, kernel: int) -> list[str]:
-        """Kill what has started since the hold began, but for the kernel and servers. Return their names."""
+        """Kill what has started since the hold began, and return the names.
+
+        Servers that may run on are spared. So are the kernel and its pools' workers, which stay paused.
+        """
 
         def new(processes: list[Process]) -> list[Process]:
             spared = {kernel, *self._servers(processes, kernel)}
+            spared.update(process.pid for process in processes if process.worker and process.parent == kernel)
             return [p for p in processes if p.pid not in spared and (p.pid, p.started) not in self._earlier]
 
+        if self._hold and self._hold["new_servers"]:
+            deadline = time.monotonic() + SECONDS_TO_START_LISTENING
+            while (starting := new(self._list())) and time.monotonic() < deadline:
+                self.resume([process.pid for process in starting])
+                time.sleep(0.05)
         return [process.name for process in self._signal_until_done(signal.SIGKILL, new)]
 
-    def end_all(self) -> None:
-        self._signal_until_done(signal.SIGKILL, lambda processes: processes)
-        self._paused.clear()
+    def end_all_but(self, earlier: set[tuple[int, float]]) -> None:
+        """Kill every process but the `earlier` ones and those that they have started."""
+
+        def later(processes: list[Process]) -> list[Process]:
+            parents = {process.pid: process.parent for process in processes}
+            spared = {process.pid for process in processes if (process.pid, process.started) in earlier}
+            return [process for process in processes if not _lineage(process.pid, parents) & spared]
+
+        self._signal_until_done(signal.SIGKILL, later)
 
     def _servers(self, processes: list[Process], kernel: int) -> set[int]:
         """The servers that may run on, with the processes that started them and those that they started."""
         parents = {process.pid: process.parent for process in processes if process.pid != kernel}
-
-        def lineage(pid: int) -> set[int]:
-            found = set()
-            while pid in parents and pid not in found:
-                found.add(pid)
-                pid = parents[pid]
-            return found
 
         def may_run(server: Process) -> bool:
             earlier = self._earlier.get((server.pid, server.started))
             return bool(self._hold and self._hold["new_servers"]) or bool(earlier and earlier.server)
 
         servers = {process.pid for process in processes if process.server and may_run(process)}
-        return servers.union(*map(lineage, servers), (pid for pid in parents if lineage(pid) & servers))
+        descendants = (pid for pid in parents if _lineage(pid, parents) & servers)
+        return servers.union(descendants, *(_lineage(server, parents) for server in servers))
 
     def _signal_until_done(self, number: int, choose: Callable[[list[Process]], list[Process]]) -> list[Process]:
         """A signal takes a moment, and its process may have forked meanwhile."""
@@ -107,6 +120,14 @@ class Background:
         return [
             process for process in processes if process.pid != os.getpid() and not self._is_frozen_copy(process.pid)
         ]
+
+
+def _lineage(pid: int, parents: dict[int, int]) -> set[int]:
+    found = set()
+    while pid in parents and pid not in found:
+        found.add(pid)
+        pid = parents[pid]
+    return found
 
 
 def _send(pid: int, number: int) -> None:

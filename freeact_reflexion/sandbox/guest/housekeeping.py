@@ -19,15 +19,17 @@ class Housekeeping:
         self._packages: str = settings["packages"]
         self._shared_folder: str | None = settings["shared_folder"]
         self._scratch = Scratch(settings["scratch_roots"], settings["has_mounts"])
+        self._processes: dict[str, set[tuple[int, float]]] = {}
         self._lasting: dict[str, dict[str, set[str]]] = {}
 
-    def save(self, name: str) -> None:
+    def save(self, name: str, kernel: int) -> None:
+        self._processes[name] = {process for process in self._background.running() if process[0] != kernel}
         self._scratch.save(name)
         self._lasting[name] = self._list_lasting()
 
     def clear_up(self, name: str) -> dict[str, list[str]]:
-        """End every process, and put the scratch space back as it was saved. Return what is not as it was."""
-        self._background.end_all()
+        """End later processes, and put the scratch space back as it was saved. Return what is not as it was."""
+        self._background.end_all_but(self._processes.get(name, set()))
         found, now = self._scratch.restore(name), self._list_lasting()
         earlier = self._lasting.get(name, now)
         found["packages"] = sorted(now["packages"] - earlier["packages"])

@@ -23,7 +23,9 @@ import importlib.machinery, sys
 
 class Installed:
     def find_spec(self, name, path=None, target=None):
-        return None if path else importlib.machinery.PathFinder.find_spec(name, {folders!r})
+        if path or name == 'org' or name in sys.stdlib_module_names:  # The library tries some that it lacks.
+            return None
+        return importlib.machinery.PathFinder.find_spec(name, {folders!r})
 
     def find_distributions(self, context):
         import importlib.metadata as m

@@ -147,7 +147,7 @@ class Supervisor:
             if job == "prepare_check":
                 return {"status": "ok", "value": self.housekeeping.prepare_check(self.kernel_pid, **arguments)}
             if job == "save":
-                self.housekeeping.save(**arguments)
+                self.housekeeping.save(kernel=self.kernel_pid, **arguments)
         except Exception as error:  # Actions can leave anything in these folders, and the supervisor must live.
             return {"status": "error", "problem": f"{type(error).__name__}: {error}"}
         return {"status": "ok"}
