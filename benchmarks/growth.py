@@ -10,7 +10,7 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 from freeact_reflexion import CodeActAgent, Environment, Memory, ScriptedModel, execution_environment
-from freeact_reflexion.cli.attachments import attach
+from freeact_reflexion.cli.chat.attachments import attach
 from freeact_reflexion.evaluation import load_dataset
 from freeact_reflexion.sessions.log import SessionLog, find_session
 from freeact_reflexion.sessions.state import SessionState

@@ -9,7 +9,7 @@ from timing import median_ms, report
 
 from freeact_reflexion import LocalModel, Request
 from freeact_reflexion.models.base import Message
-from freeact_reflexion.models.local import DEFAULT_ID
+from freeact_reflexion.models.local.model import DEFAULT_ID
 
 
 async def main(weights: str) -> None:

@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 from freeact_reflexion.events import Lesson
-from freeact_reflexion.reflection.memory import Episode, Memory, Record
+from freeact_reflexion.memory.store import Episode, Memory, Record
 
 SET = Path(__file__).with_name("recall_set")
 VERBS = "Count Total Average Plot Rank Export Clean Compare Summarise Validate"

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from timing import median_ms, report
 
-from freeact_reflexion.checkpoints.files import FileHistory
-from freeact_reflexion.skills import store
+from freeact_reflexion.checkpoints.history import FileHistory
+from freeact_reflexion.skills import skill_files
 from freeact_reflexion.skills.library import Library
 from freeact_reflexion.storage.workspace import Workspace
 
@@ -35,8 +35,10 @@ async def skills(folder: Path, count: int) -> float:
     workspace = Workspace(folder / str(count))
     for number in range(count):
         name = f"report_{number}"
-        page = store.page(name, f"Total ledger {number} by month.", {"task": f"Sum ledger{number}.csv"}, f"{name}('a')")
-        store.create(workspace.skills, name, {"SKILL.md": page, f"scripts/{name}.py": f"def {name}(path): ..."})
+        page = skill_files.page(
+            name, f"Total ledger {number} by month.", {"task": f"Sum ledger{number}.csv"}, f"{name}('a')"
+        )
+        skill_files.create(workspace.skills, name, {"SKILL.md": page, f"scripts/{name}.py": f"def {name}(path): ..."})
     time.sleep(0.1)
 
     def search() -> None:

@@ -8,8 +8,15 @@ TYPE_CHECKING = False
 
 if TYPE_CHECKING:
     from .agent import CodeActAgent as CodeActAgent
-    from .common.approval import Decision as Decision
-    from .common.approval import Proposal as Proposal
+    from .common.decisions import Decision as Decision
+    from .common.decisions import Proposal as Proposal
+    from .common.notes import Note as Note
+    from .core.context import RunContext as RunContext
+    from .core.hooks import Hooks as Hooks
+    from .core.hooks import Withdrawal as Withdrawal
+    from .core.prompt import Prompt as Prompt
+    from .core.results import AttemptResult as AttemptResult
+    from .core.stream import Turn as Turn
     from .environment import Environment as Environment
     from .environment import execution_environment as execution_environment
     from .errors import ContextOverflowError as ContextOverflowError
@@ -20,6 +27,8 @@ if TYPE_CHECKING:
     from .errors import TransientModelError as TransientModelError
     from .events import Response as Response
     from .events import Verdict as Verdict
+    from .executor import Executor as Executor
+    from .memory.store import Memory as Memory
     from .models.base import Action as Action
     from .models.base import Completion as Completion
     from .models.base import Image as Image
@@ -29,7 +38,8 @@ if TYPE_CHECKING:
     from .models.base import Price as Price
     from .models.base import Request as Request
     from .models.catalog import load_model as load_model
-    from .models.local import LocalModel as LocalModel
+    from .models.local.model import LocalModel as LocalModel
+    from .models.model_client import Reply as Reply
     from .models.remote import Claude as Claude
     from .models.remote import DeepSeekR1 as DeepSeekR1
     from .models.remote import DeepSeekV3 as DeepSeekV3
@@ -37,33 +47,36 @@ if TYPE_CHECKING:
     from .models.remote import OpenAI as OpenAI
     from .models.remote import QwenCoder as QwenCoder
     from .models.scripted import ScriptedModel as ScriptedModel
-    from .reflection.memory import Memory as Memory
-    from .retry.attempt import Attempt as Attempt
-    from .retry.judging import Judge as Judge
-    from .retry.strategies import ResetStrategy as ResetStrategy
-    from .retry.strategies import TestGate as TestGate
-    from .sandbox.executor import Executor as Executor
     from .sandbox.spec import SandboxLimits as SandboxLimits
-    from .turns.turn import Turn as Turn
+    from .verification.attempt import Attempt as Attempt
+    from .verification.judge import Judge as Judge
+    from .verification.strategies import ResetStrategy as ResetStrategy
+    from .verification.strategies import TestGate as TestGate
 
 _NAMES = {
     "agent": "CodeActAgent",
-    "common.approval": "Decision Proposal",
+    "common.decisions": "Decision Proposal",
+    "common.notes": "Note",
+    "core.context": "RunContext",
+    "core.hooks": "Hooks Withdrawal",
+    "core.prompt": "Prompt",
+    "core.results": "AttemptResult",
+    "core.stream": "Turn",
     "environment": "Environment execution_environment",
     "errors": "ContextOverflowError FreeactError InputError ModelError SandboxError TransientModelError",
     "events": "Response Verdict",
+    "executor": "Executor",
+    "memory.store": "Memory",
     "models.base": "Action Completion Image Message Model ModelInfo Price Request",
     "models.catalog": "load_model",
-    "models.local": "LocalModel",
+    "models.local.model": "LocalModel",
+    "models.model_client": "Reply",
     "models.remote": "Claude DeepSeekR1 DeepSeekV3 Gemini OpenAI QwenCoder",
     "models.scripted": "ScriptedModel",
-    "reflection.memory": "Memory",
-    "retry.attempt": "Attempt",
-    "retry.strategies": "ResetStrategy TestGate",
-    "retry.judging": "Judge",
-    "sandbox.executor": "Executor",
     "sandbox.spec": "SandboxLimits",
-    "turns.turn": "Turn",
+    "verification.attempt": "Attempt",
+    "verification.judge": "Judge",
+    "verification.strategies": "ResetStrategy TestGate",
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
 

@@ -1,26 +1,34 @@
-"""`CodeActAgent`: the front door."""
+"""`CodeActAgent`: the front door. It sets up a `RunContext` with the right hooks, and hands it to `core/`."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from typing import Unpack
 
 from .checkpoints.diffs import unified_diff
-from .common.approval import Approver
 from .common.cancelling import uninterrupted
+from .common.decisions import Approver
+from .core.context import RunContext
+from .core.hooks import HookChain, Hooks
+from .core.limits import Limits
+from .core.prompt import Instructions
+from .core.results import AttemptResult
+from .core.stream import Turn
+from .core.turn import revise_verdict, run_turn
 from .errors import InputError
-from .events import Emit, Event, Restored, Usage
+from .events import Emit, Event, Response, Restored, TurnStarted, Usage, Verdict
+from .executor import Executor
+from .memory.store import Memory
+from .models import prices
 from .models.base import Model
-from .reflection.memory import Memory
-from .sandbox.executor import Executor
+from .models.model_client import Budget, require_price
+from .run_options import Options, RunOptions, bounded, checked_task
 from .sessions.log import find_session
 from .sessions.session import Session
 from .skills.library import Library
+from .stock_hooks import AgentConfig, TurnHooks, checked_hooks
 from .storage.workspace import new_id
-from .turns import feedback, playing
-from .turns.crew import Crew, Shift
-from .turns.options import Options, RunOptions, bounded, checked_task
-from .turns.turn import Turn
+from .verification.strategy_runner import StrategyRunner
 
 
 class CodeActAgent:
@@ -41,6 +49,7 @@ class CodeActAgent:
         system_extension: str | None = None,
         approve: Approver | None = None,
         session: str | None = None,
+        hooks: Iterable[Hooks] = (),
     ) -> None:
         for given in (model, reflector_model or model):
             if not (hasattr(given, "stream") and hasattr(given, "info")):
@@ -51,38 +60,45 @@ class CodeActAgent:
             raise InputError(f"memory= takes True, False or Memory(path), not {memory!r}.")
         self.model = model
         self.session = find_session(executor.workspace, session) if session else new_id()
+        self._executor = executor
+        self._reflector_model = reflector_model
+        self._system_extension = bounded(system_extension or "", "system_extension")
         library = Library.of(executor.spec, executor.workspace, saved=skills)
-        extension = bounded(system_extension or "", "system_extension")
-        self._crew = Crew(executor, library, memory, reflect, reflector_model, extension, approve)
-
-    @property
-    def usage(self) -> Usage:
-        """The whole session's tokens and cost."""
-        return self._opened.state.usage if self._opened else Usage()
-
-    @property
-    def _opened(self) -> Session | None:
-        """It belongs to the environment, so that a later agent there can take it over."""
-        return self.executor.tenancy.sessions.get(self.session)
+        self._config = AgentConfig(library, memory, reflect, approve, checked_hooks(hooks))
 
     @property
     def executor(self) -> Executor:
-        return self._crew.executor
+        return self._executor
 
     @property
     def memory(self) -> Memory | None:
         """Where its lessons are kept, unless memory is off."""
-        return self._crew.open_memory()
+        return self._config.open_memory()
+
+    @property
+    def usage(self) -> Usage:
+        """The whole session's tokens and cost."""
+        return self._open_session.state.usage if self._open_session else Usage()
 
     def run(self, task: str, **options: Unpack[RunOptions]) -> Turn:
-        """Set a task. docs/python.md describes the options."""
-        checked = checked_task(task), Options.of(options)
+        """Set a task. The turn starts when it is first streamed or awaited."""
+        task, checked = checked_task(task), Options.of(options)
+        return Turn(lambda listener: self._run_turn(task, checked, listener))
 
-        async def play(emit: Emit) -> None:
-            async with self._shift(emit) as shift:
-                await playing.play(shift, *checked)
+    async def _run_turn(self, task: str, options: Options, listener: Emit) -> None:
+        async with self._using_executor() as session:
+            await self._load_prices(options)
+            run_id, started = new_id(), TurnStarted(self._executor.mask(task))
+            listener(started)
+            session.begin_turn(started, run_id)  # This starts the checkpoint.
 
-        return Turn(play)
+            hooks = TurnHooks(self._config, session, critiques_attempts=lambda: options.strategy.reflects)
+            ctx = self._context(session, hooks, options.limits, listener, run_id)
+            instructions = Instructions(options.answers, options.skill_sources, self._system_extension, options.images)
+            verification = StrategyRunner(
+                options.strategy, options.verifiers, options.protect, options.attempts, hooks.critiques
+            )
+            await run_turn(ctx, instructions, verification)
 
     async def undo(self) -> Restored:
         """Revert the last turn: files, variables and conversation. Lessons and skills are kept."""
@@ -103,62 +119,117 @@ class CodeActAgent:
         session = await self._session()
         if not session.state.turns:
             return ""
-        return await asyncio.to_thread(unified_diff, session.timeline.files, session.state.turns[-1].start.files)
+        return await asyncio.to_thread(unified_diff, session.checkpointer.files, session.state.turns[-1].start.files)
 
     async def clear(self) -> None:
         """Begin a new session, with no conversation and a fresh kernel. Files, lessons and skills stay.
 
-        While another agent has worked in the same kernel, its variables stay too.
+        If another agent has worked in the same kernel, its variables stay too.
         """
-        tenancy = self.executor.tenancy
-        with tenancy.held():
-            if tenancy.kernel_users <= {self.session}:
-                await self.executor.reset()
-                if self._opened:
-                    self._opened.conversation.tell("[The kernel was reset, so all variables and imports are gone.]")
-            tenancy.kernel_users.discard(self.session)
+        lock = self._executor.turn_lock
+        with lock.held():
+            if lock.kernel_users <= {self.session}:
+                await self._executor.reset()
+                if session := self._open_session:
+                    session.conversation.tell("[The kernel was reset, so all variables and imports are gone.]")
+            lock.kernel_users.discard(self.session)
             self.session = new_id()
 
     async def accept(self) -> list[Event]:
         """Say that the last turn was right, which confirms its lessons and its skill."""
-        return await self._events_of(feedback.accept)
+        async with self._after_turn() as (ctx, _, response):
+            if not response.text:
+                raise InputError("The last turn gave no answer, so there is nothing to confirm.")
+            await revise_verdict(ctx, self._last_attempt(Verdict("verified", "The user accepted it.", by="user")))
+            return ctx.events
 
     async def correct(self, why: str = "") -> list[Event]:
         """Say that the last turn was wrong. It is reflected on, and `why` is kept as a taught lesson."""
-        return await self._events_of(lambda shift: feedback.correct(shift, why.strip()))
+        async with self._after_turn() as (ctx, _, _):
+            await revise_verdict(ctx, self._last_attempt(Verdict("failed", ctx.mask(why.strip()), by="user")))
+            return ctx.events
 
     async def save_skill(self, name: str | None = None) -> list[Event]:
         """Make a skill of the last turn's work, even if that needs the network or host tools."""
-        return await self._events_of(lambda shift: feedback.save_skill(shift, name))
+        async with self._after_turn() as (ctx, hooks, response):
+            await hooks.skills.save_on_request(ctx, response, name)
+            return ctx.events
 
-    async def _events_of(self, work: Callable[[Shift], Awaitable[None]]) -> list[Event]:
-        happened: list[Event] = []
-        async with self._shift(happened.append) as shift:
-            await work(shift)
-        return happened
+    def _context(self, session: Session, hooks: TurnHooks, limits: Limits, listener: Emit, run_id: str) -> RunContext:
+        turn = session.state.turns[-1]
+        return RunContext(
+            task=turn.task,
+            session=session.id,
+            model=self.model,
+            reflector=self._reflector_model or self.model,
+            limits=limits,
+            budget=Budget(limits.max_cost, limits.max_total_tokens),
+            sandbox=self._executor,
+            conversation=session.conversation,
+            checkpointer=session.checkpointer,
+            start=turn.start,
+            hooks=HookChain(hooks.in_order),
+            mask=self._executor.mask,
+            log=session,
+            listener=listener,
+            run_id=run_id,
+        )
+
+    def _last_attempt(self, verdict: Verdict) -> AttemptResult:
+        assert self._open_session
+        turn = self._open_session.state.turns[-1]
+        number = turn.steps[-1].attempt if turn.steps else 1
+        return AttemptResult(number, turn.response.text if turn.response else "", tuple(turn.steps), verdict)
+
+    async def _load_prices(self, options: Options) -> None:
+        for model in filter(None, (self.model, self._reflector_model, *options.strategy.models)):
+            await prices.load(model.info)
+            if options.limits.max_cost is not None:
+                require_price(model)
 
     @asynccontextmanager
-    async def _shift(self, emit: Emit) -> AsyncIterator[Shift]:
-        tenancy = self._crew.executor.tenancy
-        with tenancy.held():
-            tenancy.last_user = self.session
-            tenancy.kernel_users.add(self.session)
-            yield Shift(self._crew, self.model, await self._session(), emit)
+    async def _using_executor(self) -> AsyncIterator[Session]:
+        lock = self._executor.turn_lock
+        with lock.held():
+            lock.last_user = self.session
+            lock.kernel_users.add(self.session)
+            for model in (self.model, self._reflector_model):
+                self._executor.mask.add("API key", getattr(model, "api_key", ""))
+            yield await self._session()
+
+    @asynccontextmanager
+    async def _after_turn(self) -> AsyncIterator[tuple[RunContext, TurnHooks, Response]]:
+        """A context in which to act on the last finished turn, with its hooks and its response."""
+        async with self._using_executor() as session:
+            turns = session.state.turns
+            if not (turns and turns[-1].response):
+                raise InputError("There is no finished turn yet.")
+            hooks = TurnHooks(self._config, session)
+            yield self._context(session, hooks, Limits(), lambda event: None, new_id()), hooks, turns[-1].response
 
     @asynccontextmanager
     async def _rewinding(self) -> AsyncIterator[Session]:
-        tenancy = self._crew.executor.tenancy
-        with tenancy.held():
-            if tenancy.last_user not in ("", self.session):
+        lock = self._executor.turn_lock
+        with lock.held():
+            if lock.last_user not in ("", self.session):
                 raise InputError("Another agent has since worked in this environment, and would lose that work.")
             yield await self._session()
 
-    async def _session(self) -> Session:
-        async def open_session() -> None:
-            opened = await asyncio.to_thread(Session.of, self.executor, self.session, self.model.info.name)
-            self.executor.tenancy.sessions[opened.id] = opened
+    @property
+    def _open_session(self) -> Session | None:
+        """Open sessions belong to the environment, so that a later agent there can take one over."""
+        return self._executor.turn_lock.sessions.get(self.session)
 
-        if self._opened is None:
+    async def _session(self) -> Session:
+        executor, lock = self._executor, self._executor.turn_lock
+
+        async def open_session() -> None:
+            opened = await asyncio.to_thread(
+                Session.open, executor.workspace, self.session, self.model.info.name, executor, lock.workdir, lock.exits
+            )
+            lock.sessions[opened.id] = opened
+
+        if self._open_session is None:
             await uninterrupted(open_session())
-        assert self._opened
-        return self._opened
+        assert self._open_session
+        return self._open_session

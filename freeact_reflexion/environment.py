@@ -14,18 +14,20 @@ from typing import Any
 from .common.masking import Masker
 from .errors import InputError
 from .events import Emit, Event, Notice, Progress
-from .sandbox.backends import SandboxKind, choose_backend
-from .sandbox.executor import Executor
-from .sandbox.native import readable_roots
-from .sandbox.private import host_programs, private_paths
+from .executor import Executor
+from .sandbox.backends.choosing import SandboxKind, choose_backend
+from .sandbox.backends.native import readable_roots
+from .sandbox.host_tools import HostTool, distinct
+from .sandbox.private_paths import host_programs, private_paths
 from .sandbox.spec import Mount, SandboxLimits, SandboxSpec
-from .sandbox.tools import HostTool, distinct
+from .skills.kernel_functions import library_tools
 from .skills.library import Library, skill_folders
-from .skills.mcp_config import read_servers
-from .skills.tools import library_tools, web_search_tool
 from .storage import settings, trust
-from .storage.claims import Claim
+from .storage.workdir_lock import WorkdirLock
 from .storage.workspace import StrPath, Workspace, new_id, several, working_folder
+from .tools.mcp_config import read_servers
+from .tools.web_search import web_search_tool
+from .turn_lock import TurnLock
 
 
 @dataclass(frozen=True)
@@ -74,16 +76,16 @@ async def execution_environment(
         mask.add(name, value)
 
     async with contextlib.AsyncExitStack() as exits:
-        claim = exits.enter_context(contextlib.closing(_claim(workdir, workspace, emit)))
+        workdir_lock = exits.enter_context(contextlib.closing(_lock_workdir(workdir, workspace, emit)))
         hidden = [*(path.resolve() for path in mcp_files), *(p for p in libraries if workspace.root not in p.parents)]
         spec = SandboxSpec(
-            workdir=claim.folder,
-            packages=workspace.packages / workspace.key_of(claim.folder),
+            workdir=workdir_lock.folder,
+            packages=workspace.packages / workspace.key_of(workdir_lock.folder),
             shared_packages=workspace.packages,
             outputs=workspace.outputs / new_id(),
             skills=libraries,
             mounts=mounted,
-            private=await asyncio.to_thread(private_paths, [Mount(claim.folder), *mounted], workspace, hidden),
+            private=await asyncio.to_thread(private_paths, [Mount(workdir_lock.folder), *mounted], workspace, hidden),
             network=network,
             env=variables,
             limits=limits or SandboxLimits(),
@@ -95,28 +97,29 @@ async def execution_environment(
         if backend.name != "docker" and spec.limits != SandboxLimits(memory=spec.limits.memory):
             emit(Notice("CPU and process limits need Docker, and are not in force."))
         for server in servers:
-            client = await asyncio.to_thread(importlib.import_module, f"{__package__}.skills.mcp_tools")
+            client = await asyncio.to_thread(importlib.import_module, f"{__package__}.tools.mcp_client")
             own_tools += await exits.enter_async_context(client.connected(server))
         built_in = library_tools(Library(workspace, libraries, own_tools), backend.skills_path)
         spec = replace(spec, tools=distinct([*own_tools, *built_in, *([web_search_tool()] if network else [])]))
         workspace.create()
-        claim.folder.mkdir(exist_ok=True)
+        workdir_lock.folder.mkdir(exist_ok=True)
         for grant in spec.grants:
             if not grant.read_only:
                 trust.expose(grant.path, [*spec.private, settings.toml_path(), *mcp_files])
-        executor = Executor(backend, spec, workspace, mask, claim)
+        executor = Executor(backend, spec, mask, workspace, TurnLock(workdir_lock))
         exits.push_async_callback(executor.close)
+        exits.push_async_callback(executor.turn_lock.end)
         await executor.reset()
-        yield Environment(executor, backend.name, workspace.root, claim.folder)
+        yield Environment(executor, backend.name, workspace.root, workdir_lock.folder)
 
 
-def _claim(workdir: StrPath | None, workspace: Workspace, emit: Emit) -> Claim:
+def _lock_workdir(workdir: StrPath | None, workspace: Workspace, emit: Emit) -> WorkdirLock:
     if workdir is None:
-        claim = Claim(workspace.files.resolve(), or_another=True)
-        if claim.folder != workspace.files.resolve():
-            emit(Notice(f"Another session is using {workspace.files}, so this one works in {claim.folder}."))
-        return claim
-    return Claim(working_folder(workdir))
+        workdir_lock = WorkdirLock(workspace.files.resolve(), or_another=True)
+        if workdir_lock.folder != workspace.files.resolve():
+            emit(Notice(f"Another session is using {workspace.files}, so this one works in {workdir_lock.folder}."))
+        return workdir_lock
+    return WorkdirLock(working_folder(workdir))
 
 
 def _variables(env: Mapping[str, str] | Iterable[str], emit: Emit) -> dict[str, str]:

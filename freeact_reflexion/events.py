@@ -1,7 +1,7 @@
 """Everything that happens, as plain frozen data. The terminal and the session log only read it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
@@ -37,22 +37,54 @@ class Usage:
 
 
 @dataclass(frozen=True)
+class Finding:
+    """What the kernel saw of a failure or a file. One that `advises` says what to do, and may name the `code`."""
+
+    text: str
+    advises: bool = False
+    code: str = ""
+
+
+@dataclass(frozen=True)
+class Frame:
+    """One line of a traceback. `file` is empty for an action's own code, and `function` at the top level."""
+
+    file: str
+    line: int
+    function: str
+    source: str
+
+
+@dataclass(frozen=True)
+class Remark:
+    """A passage that the sandbox adds after an action's output."""
+
+    kind: Literal["cut", "restart", "image", "more_images", "traceback", "timeout", "died"]
+    text: str
+
+
+@dataclass(frozen=True)
 class Failure:
     """Why an action failed.
 
     `line` is its top-level line that was running, or 0. `source` is the innermost statement that
-    failed, outside libraries. `findings` are what the kernel saw afterwards.
+    failed, outside libraries. `findings` are the texts of the `details`. `frames` leave out libraries.
     """
 
     summary: str
     line: int = 0
     source: str = ""
     findings: tuple[str, ...] = ()
+    details: tuple[Finding, ...] = field(default=(), compare=False)
+    frames: tuple[Frame, ...] = field(default=(), compare=False)
 
 
 @dataclass(frozen=True)
 class ExecutionResult:
-    """What running code led to. `text` is what a person would have seen on the screen."""
+    """What running code led to. `text` is what a person would have seen: the `output`, and then the `remarks`.
+
+    `failed_commands` counts its `!command` lines that exited with an error.
+    """
 
     text: str
     status: ActionStatus
@@ -60,6 +92,15 @@ class ExecutionResult:
     variables_kept: bool = True
     failure: Failure | None = None
     log: Path | None = None
+    remarks: tuple[Remark, ...] = field(default=(), compare=False)
+    failed_commands: int = field(default=0, compare=False)
+
+    @property
+    def output(self) -> str:
+        """What the code itself printed."""
+        if not self.remarks:
+            return self.text
+        return self.text.removesuffix("\n".join(remark.text for remark in self.remarks)).removesuffix("\n")
 
 
 @dataclass(frozen=True)
@@ -185,14 +226,44 @@ class ActionStarted(Event):
 
 @dataclass(frozen=True)
 class OutputChunk(Event):
-    """Live output. It may hold terminal control characters."""
+    """Live output. It may hold terminal control characters. The last chunk `is_remarks` if it holds the result's."""
 
     text: str
+    is_remarks: bool = field(default=False, compare=False)
 
 
 @dataclass(frozen=True)
 class ActionFinished(Event):
     step: Step
+
+
+@dataclass(frozen=True)
+class ApprovalDecided(Event):
+    """A person or a hook has decided whether an action or a host tool's call may `run`. `by` is the hook's class."""
+
+    kind: Literal["action", "tool"]
+    code: str
+    run: bool
+    reason: str = ""
+    by: str = ""
+
+
+@dataclass(frozen=True)
+class ToolCalled(Event):
+    """A host tool has been called, as `call` writes out. `error` is empty if it worked."""
+
+    name: str
+    call: str
+    error: str = ""
+
+
+@dataclass(frozen=True)
+class Compacted(Event):
+    """The conversation was shortened, from `before` to `after` characters, by cutting and perhaps by a summary."""
+
+    before: int
+    after: int
+    summarised: bool
 
 
 @dataclass(frozen=True)

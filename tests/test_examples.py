@@ -57,7 +57,8 @@ def test_the_chat_example(provider, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
     monkeypatch.setenv("ANTHROPIC_BASE_URL", provider.url)
     provider.play(Say(code="6 * 7"), "Done.")
-    assert "42" in example("chat.py", stdin="Go.\n") and "def rgb_to_hsv" in provider.actions[0]["system"]
+    assert "42" in example("chat.py", stdin="Go.\n")
+    assert "def rgb_to_hsv" in provider.actions[0]["system"]
 
 
 def test_the_programming_example(provider, here):

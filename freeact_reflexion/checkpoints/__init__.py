@@ -1,1 +1,1 @@
-"""Checkpoints of the working folder. Those of variables are the sandbox's own business."""
+"""Checkpoints of files, variables and conversation together, and the way back to one."""

@@ -4,7 +4,7 @@ import difflib
 
 from ..common.text import decoded, shorten
 from .entries import Entry
-from .files import FileHistory
+from .history import FileHistory
 
 MAX_FILE_BYTES = 500_000
 MAX_DIFF = 200_000

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..errors import InputError
 from ..storage import jsonlines
-from . import databases
+from . import side_files
 from .entries import Change, Entry, same
 
 FORMAT = 1
@@ -72,8 +72,8 @@ class Journal:
         """For each database that the agent has left altered: how it found all of its files."""
         found: dict[str, dict[str, Entry | None]] = {}
         for record in self._records[position:]:
-            for database in set(map(databases.main_file, record)):
-                changes = {path: record.get(path, (None, None)) for path in databases.members(database)}
+            for database in set(map(side_files.main_file, record)):
+                changes = {path: record.get(path, (None, None)) for path in side_files.members(database)}
                 before = found.setdefault(database, {path: change[0] for path, change in changes.items()})
                 if all(same(_data(path, before[path]), _data(path, after)) for path, (_, after) in changes.items()):
                     del found[database]
@@ -123,15 +123,15 @@ class Journal:
 
     def _as_record(self, changes: dict[str, Entry | None]) -> dict[str, Change]:
         """With one file of a database, its unchanged files are recorded too."""
-        related = (other for path in changes for other in databases.members(databases.main_file(path)))
+        related = (other for path in changes for other in side_files.members(side_files.main_file(path)))
         unchanged = {path: self.state[path] for path in related if path in self.state}
         return {path: (self.state.get(path), entry) for path, entry in {**unchanged, **changes}.items()}
 
 
 def _data(path: str, entry: Entry | None) -> Entry | None:
     """A database's index and an empty log hold no data, and opening the database is enough to make them."""
-    is_empty_log = entry and entry.is_file and not entry.stamp[1] and databases.main_file(path) != path
-    return None if is_empty_log or databases.is_index(path) else entry
+    is_empty_log = entry and entry.is_file and not entry.stamp[1] and side_files.main_file(path) != path
+    return None if is_empty_log or side_files.is_index(path) else entry
 
 
 def _entry(stored: Any) -> Entry | None:

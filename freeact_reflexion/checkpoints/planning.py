@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
-from . import databases
+from . import side_files
 from .entries import Change, Entry, same, same_content
 from .folder import MAX_DEPTH, Stamp
 from .journal import Journal
@@ -51,15 +51,15 @@ def repository_of(path: str) -> str:
 def _add_databases(plan: Plan, journal: Journal, objects: Objects, position: int, edited: Collection[str]) -> None:
     """An old log beside a newer database corrupts it, so all of its files go back to one moment."""
     earlier = journal.databases_since(position)
-    for database in sorted({*earlier, *map(databases.main_file, plan.targets)}):
+    for database in sorted({*earlier, *map(side_files.main_file, plan.targets)}):
         before = earlier.get(database, {})
-        paths = [path for path in databases.members(database) if before.get(path) or path in journal.state]
+        paths = [path for path in side_files.members(database) if before.get(path) or path in journal.state]
         if paths in ([], [database]) or not _is_database(paths, before.get(database), journal, objects):
             continue
-        made_a_log = any(plan.targets.get(path, True) is None for path in paths if not databases.is_index(path))
+        made_a_log = any(plan.targets.get(path, True) is None for path in paths if not side_files.is_index(path))
         if not before and made_a_log and not any(path in edited for path in paths):  # A reader left it behind.
             before = {path: plan.targets.get(path, journal.state.get(path)) for path in paths}
-        for path in databases.members(database):
+        for path in side_files.members(database):
             plan.targets.pop(path, None)
         if before:
             plan.targets.update({path: before[path] for path in paths})
@@ -68,13 +68,13 @@ def _add_databases(plan: Plan, journal: Journal, objects: Objects, position: int
 
 def _is_database(paths: list[str], earlier: Entry | None, journal: Journal, objects: Objects) -> bool:
     """`travel` and `travel-journal` may be two texts. An encrypted database has no header, but an index."""
-    versions = [entry for entry in (earlier, journal.state.get(databases.main_file(paths[0]))) if entry]
+    versions = [entry for entry in (earlier, journal.state.get(side_files.main_file(paths[0]))) if entry]
     for entry in (entry for entry in versions if entry.is_file):
         with contextlib.suppress(OSError), objects.open(entry.content) as file:
-            if file.read(len(databases.HEADER)) not in (databases.HEADER, b""):
+            if file.read(len(side_files.HEADER)) not in (side_files.HEADER, b""):
                 continue
         return True
-    return any(databases.is_index(path) for path in paths)
+    return any(side_files.is_index(path) for path in paths)
 
 
 def _spare_repositories(plan: Plan, changes: dict[str, Change], edited: Collection[str]) -> None:

@@ -4,7 +4,7 @@ import os
 import stat
 import time
 
-from . import databases, descriptors
+from . import descriptors, side_files
 from . import objects as limits
 from .entries import Entry
 from .folder import Folder, Stamp, stamp_of
@@ -60,7 +60,7 @@ class Watcher:
         """Read a file, with the other files of its database, as they all were at one moment."""
         if not stat.S_ISREG(stamps[path][0]):
             return {path: self._read(path, stamps[path], room, now)}
-        names = databases.members(databases.main_file(path))
+        names = side_files.members(side_files.main_file(path))
         files = {name: stamps[name] for name in names if name in stamps and stat.S_ISREG(stamps[name][0])}
         if len(files) == 1:
             entry = self._read(path, stamps[path], room, now)
@@ -71,7 +71,7 @@ class Watcher:
             space = room if sum(stamp[1] for stamp in before.values()) <= room else -1
             entries = {name: self._read(name, stamp, space, now) for name, stamp in before.items()}
             after = self._file_stamps(names)
-            if all(before.get(name) == after.get(name) for name in names if not databases.is_index(name)):
+            if all(before.get(name) == after.get(name) for name in names if not side_files.is_index(name)):
                 break
         else:
             entries = {name: Entry(stamp, settled=False) for name, stamp in after.items()}
@@ -85,7 +85,7 @@ class Watcher:
     def _read(self, path: str, stamp: Stamp, room: int, now: int) -> Entry:
         """A file's entry has the stamp from after the reading, which shows whether it changed meanwhile."""
         # A database's index is written through a mapping, which may leave its stamp as it was.
-        known = None if databases.is_index(path) else self._known.get(path)
+        known = None if side_files.is_index(path) else self._known.get(path)
         if known and known.stamp == stamp and known.settled and known.content:
             return known
         is_link = stat.S_ISLNK(stamp[0])

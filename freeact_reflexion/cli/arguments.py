@@ -4,9 +4,9 @@ import argparse
 from collections.abc import Callable
 from typing import Any, NoReturn
 
+from ..app.options import COUNT, GROUPS, OPTIONS, Option, number
 from ..common.text import one_line
 from ..errors import InputError
-from .options import COUNT, GROUPS, OPTIONS, Option, number
 
 PROGRAM = "freeact-reflexion"
 _AGENT = ("model", "workspace", "sandbox", "turn")
@@ -70,7 +70,9 @@ def build_parser() -> tuple[argparse.ArgumentParser, list[str]]:
     _evaluation(_family(top, "eval", "measure a model and a strategy"))
     checked = ("model", "workspace", _BACKEND)
     _command(top, "doctor", "doctor.main", "what works on this machine, and how to mend the rest", *checked, json=True)
-    build = _command(_family(top, "image", "the sandbox image"), "build", "image.build", "build the sandbox image")
+    build = _command(
+        _family(top, "image", "the sandbox image"), "build", "build_image.build", "build the sandbox image"
+    )
     build.add_argument("--ipybox-tag", metavar="IMAGE", help="its name")
     build.add_argument("--language", metavar="NAME", default="python", help="add rust or javascript")
     build.add_argument("--base", metavar="IMAGE", help="an image with Python to build on")

@@ -9,7 +9,7 @@ from typing import NoReturn
 
 from ..common.text import visible
 from .arguments import PROGRAM, parse
-from .faults import describe, exit_status
+from .terminal.error_messages import describe, exit_status
 
 INTERRUPTED = 130
 
@@ -50,9 +50,9 @@ def _dispatch(words: list[str]) -> int:
         return 0
     import asyncio
 
-    from . import config
+    from ..app import config
 
     config.complete(arguments, may_ask=all(stream and stream.isatty() for stream in (sys.stdin, sys.stderr)))
     module, _, function = arguments.handler.partition(".")
-    result = getattr(importlib.import_module(f"{__package__}.{module}"), function)(arguments)
+    result = getattr(importlib.import_module(f"{__package__}.commands.{module}"), function)(arguments)
     return (asyncio.run(result) if asyncio.iscoroutine(result) else result) or 0

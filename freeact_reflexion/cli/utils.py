@@ -6,9 +6,9 @@ from rich.console import Console
 
 from ..agent import CodeActAgent
 from ..models.catalog import load_model
-from ..turns.options import Options, RunOptions
-from .commands import Commands
-from .conversation import Chat
+from ..run_options import Options, RunOptions
+from .chat.loop import Chat
+from .chat.slash_commands import Commands
 
 __all__ = ["stream_conversation"]
 

@@ -6,6 +6,7 @@ small models echo those.
 """
 
 import re
+from dataclasses import dataclass
 
 from .text import shorten
 
@@ -13,9 +14,20 @@ MAX_NOTE = 1_400
 _LABEL = re.compile(r"\bNote\s*\([^()\n]{1,80}\)\s*:", re.IGNORECASE)
 
 
-def note(label: str, text: str) -> str:
-    lines = filter(str.strip, without_labels(text).splitlines())
-    return shorten(f"Note ({label}): " + "\n".join(lines), MAX_NOTE)
+@dataclass(frozen=True)
+class Note:
+    """A paragraph for the model, which is marked by its `label` as information. `str` writes it out.
+
+    `subject` names what it is about, such as a skill, so that it need not be shown twice.
+    """
+
+    label: str
+    text: str
+    subject: str = ""
+
+    def __str__(self) -> str:
+        lines = filter(str.strip, without_labels(self.text).splitlines())
+        return shorten(f"Note ({self.label}): " + "\n".join(lines), MAX_NOTE)
 
 
 def without_labels(text: str) -> str:

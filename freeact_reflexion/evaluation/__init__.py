@@ -1,6 +1,6 @@
 """Data sets, solvers and scorers, the runner that combines them, and its report."""
 
-from .catalog import load_dataset
+from .benchmarks import load_dataset
 from .parts import Case, Dataset, Problem, Score, Setup, Solution
 from .runner import evaluate
 from .summary import summarise

@@ -28,7 +28,7 @@ class CachedModel:
         self._answered = Counter[str]()
 
     async def stream(self, request: Request) -> AsyncIterator[Event | Completion]:
-        digest = hashlib.sha256(json.dumps([self._identity, plain(request)]).encode()).hexdigest()[:32]
+        digest = hashlib.sha256(json.dumps([self._identity, _as_key(request)]).encode()).hexdigest()[:32]
         path = self._folder / f"{digest}-{self._answered[digest]}.json"
         if kept := _read(path):
             self._answered[digest] += 1
@@ -42,6 +42,14 @@ class CachedModel:
                 write_whole(path, json.dumps([text, plain(item)]))
             text += item.text if isinstance(item, TextChunk) else ""
             yield item
+
+
+def _as_key(request: Request) -> Any:
+    """Notes repeat a part of their message's text. Leaving them out keeps stored replies' keys the same."""
+    data = plain(request)
+    for message in data["messages"]:
+        del message["notes"]
+    return data
 
 
 def _read(path: Path) -> Any:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
-from ..common.words import terms
+from ..memory.words import terms
 
 
 def paragraph_tools(paragraphs: Mapping[str, Sequence[str]]) -> list[Callable[[str], str]]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..events import Emit, Event
 from ..models.base import Model
-from ..sandbox.backends import SandboxKind
+from ..sandbox.backends.choosing import SandboxKind
 
 
 @dataclass(frozen=True)

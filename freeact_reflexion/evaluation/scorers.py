@@ -7,7 +7,7 @@ from fractions import Fraction
 
 from ..common.masking import Masker
 from ..models.base import Model
-from ..models.calling import Budget, Caller
+from ..models.model_client import Budget, ModelClient
 from ..prompts import prompt
 from .parts import Case, Score, Setup
 from .solvers import testing_env
@@ -58,7 +58,7 @@ async def latex(case: Case, answer: str, setup: Setup) -> Score:
 async def judge(case: Case, answer: str, setup: Setup) -> Score:
     model: Model = setup.reflector_model or setup.model
     question = f"Question: {case.problem.question}\nTrue answer: {case.truth}\nAnswer given: {answer[:4000]}"
-    reply = await Caller(model, Masker(), Budget(), lambda event: None).ask("grade", prompt("grade"), question)
+    reply = await ModelClient(model, Masker(), Budget(), lambda event: None).ask("grade", prompt("grade"), question)
     grade = re.search(r"\b(NOT[ _]ATTEMPTED|NOT CORRECT|INCORRECT|CORRECT)\b", reply.upper())
     return Score(bool(grade and grade[1] == "CORRECT"), grade[1].lower() if grade else "The judge gave no grade.")
 

@@ -11,16 +11,16 @@ from pathlib import Path
 from typing import Any
 
 from ..agent import CodeActAgent
+from ..core.attempts import rank
 from ..environment import execution_environment
 from ..events import AttemptFinished, Event, Response, Verdict
+from ..memory.store import Memory
 from ..models.prose import ProseModel
 from ..programming import InternalTestingEnv, ReflexionAgent, TestingEnv
 from ..programming.testing import Results
 from ..prompts import prompt
-from ..reflection.memory import Memory
-from ..retry.attempt import Attempt
-from ..retry.judging import Judge
-from ..retry.loop import rank
+from ..verification.attempt import Attempt
+from ..verification.judge import Judge
 from .paragraphs import paragraph_tools
 from .parts import Problem, Setup, Solution
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, Protocol
 
+from ..common.notes import Note
 from ..common.text import fenced
 from ..errors import InputError, ModelError
 from ..events import Event, Usage
@@ -67,7 +68,7 @@ class Native:
 class Message:
     """A user message with `answers` set is the result of the action with that id.
 
-    `notes` repeats the paragraphs of `text` that came from memory, which compaction spares.
+    `notes` lists the notes that are written out in `text`. Compaction spares those of the current turn.
     """
 
     role: Literal["user", "assistant"]
@@ -76,7 +77,7 @@ class Message:
     answers: str | None = None
     images: tuple[Image, ...] = ()
     native: Native | None = None
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
 
     # Both are cached, since every step of a long turn goes over every message again.
     @cached_property

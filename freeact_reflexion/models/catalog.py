@@ -5,7 +5,7 @@ from typing import Unpack
 
 from ..errors import InputError
 from ..storage import settings
-from .local import DEFAULT_ID, LocalModel
+from .local.model import DEFAULT_ID, LocalModel
 from .presets import PREFERRED, PROVIDERS
 from .remote import ModelOptions, RemoteModel
 

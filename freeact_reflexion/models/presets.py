@@ -45,17 +45,17 @@ PROVIDERS = {
         ("GOOGLE_API_KEY", "GEMINI_API_KEY"),
         url_name="GOOGLE_GEMINI_BASE_URL", actions="tool", vision=True, price_list="google",
     ),
-    "openai": _openai(Provider("chat", "", "", ("OPENAI_API_KEY",), needs_key=False)),
+    "openai": _openai(Provider("chat_completions", "", "", ("OPENAI_API_KEY",), needs_key=False)),
     "openai-responses": _openai(None),
     "ollama": Provider(
-        "chat", "qwen2.5-coder", "http://localhost:11434/v1", needs_key=False, price=Price(0, 0)
+        "chat_completions", "qwen2.5-coder", "http://localhost:11434/v1", needs_key=False, price=Price(0, 0)
     ),
     "deepseek": Provider(
-        "chat", "deepseek-chat", "https://api.deepseek.com", ("DEEPSEEK_API_KEY",),
+        "chat_completions", "deepseek-chat", "https://api.deepseek.com", ("DEEPSEEK_API_KEY",),
         price_list="deepseek",
     ),
     "qwen": Provider(
-        "chat", "Qwen/Qwen3-Coder-480B-A35B-Instruct:together", "https://router.huggingface.co/v1",
+        "chat_completions", "Qwen/Qwen3-Coder-480B-A35B-Instruct:together", "https://router.huggingface.co/v1",
         ("HF_TOKEN",), price_list="huggingface_together",
     ),
 }  # fmt: skip

@@ -2,9 +2,9 @@
 
 from .agents import PythonReflexionAgent, ReflexionAgent, RustReflexionAgent
 from .datasets import HumanEvalDataset, LeetcodeHardDataset, MBPPDataset
-from .internal import InternalTestingEnv
 from .languages import Language
 from .testing import PythonTestingEnv, RustTestingEnv, TestingEnv
+from .visible_tests import InternalTestingEnv
 
 __all__ = [
     "HumanEvalDataset",

@@ -4,18 +4,20 @@ import re
 from dataclasses import dataclass
 
 from ..agent import CodeActAgent
-from ..common.notes import note
+from ..common.notes import Note
 from ..common.text import fenced, paragraphs
 from ..errors import InputError
 from ..events import AttemptStarted, Event, Reflected, Verdict
+from ..memory.store import Memory
 from ..models.base import Model
 from ..models.prose import ProseModel
 from ..prompts import prompt
-from ..reflection.memory import Memory
-from ..retry.attempt import Attempt
-from ..retry.strategies import ResetStrategy
+from ..small_models.profile import profile_of
+from ..verification.attempt import Attempt
+from ..verification.strategies import ResetStrategy
 from .functions import Function
-from .internal import InternalTestingEnv
+from .testing import DOES_NOT_COMPILE
+from .visible_tests import InternalTestingEnv
 
 
 @dataclass(frozen=True)
@@ -73,13 +75,13 @@ class ReflexionAgent:
 
     async def step(self) -> tuple[bool, str]:
         """Make one attempt, unless one has passed. Return `passed`, and the feedback on the implementation."""
-        return await self._play(1, more_may_follow=True)
+        return await self._run_attempts(1, more_may_follow=True)
 
     async def solve(self, attempts: int = 3) -> tuple[bool, str]:
         """Like that many steps, but no critique is paid for after the last."""
-        return await self._play(attempts, more_may_follow=False)
+        return await self._run_attempts(attempts, more_may_follow=False)
 
-    async def _play(self, attempts: int, more_may_follow: bool) -> tuple[bool, str]:
+    async def _run_attempts(self, attempts: int, more_may_follow: bool) -> tuple[bool, str]:
         tests, env = await self.testing_env.tests(), self.testing_env.local_env
         if not self.passed and (tests or not self.drafts):
             agent = CodeActAgent(
@@ -91,13 +93,16 @@ class ReflexionAgent:
             )
             task = f"Implement this function.\n{fenced(self.function.shown, self.function.language.name)}"
             strategy = _Testing(self, attempts + more_may_follow)
-            turn, critique = agent.run(paragraphs(self._briefing(), task), attempts=attempts, strategy=strategy), ""
+            turn, critique = (
+                agent.run(paragraphs(self._retry_message(), task), attempts=attempts, strategy=strategy),
+                "",
+            )
             async with env.turns:
                 async for event in turn.stream():
                     self.events.append(event)
                     if isinstance(event, AttemptStarted | Reflected):
                         critique = getattr(event, "text", "")
-            self._hear(critique)
+            self._take_critique(critique)
         return self.passed, self._feedback(self.best(len(self.drafts))) if self.drafts else "There was no program."
 
     async def _test(self, reply: str) -> Verdict:
@@ -112,7 +117,7 @@ class ReflexionAgent:
         may_dispute = prompt("dispute") * (self.disputed is None)
         return Verdict("failed", f"\n{self._feedback(draft)}\n{may_dispute}", by="check")
 
-    def _hear(self, critique: str) -> None:
+    def _take_critique(self, critique: str) -> None:
         """Only one test can be disputed, and only one that failed."""
         self._critique, match = critique, re.search(r"WRONG TEST\W*(\d{1,2})\b", critique)
         if match and self.drafts and self.disputed is None:
@@ -120,15 +125,15 @@ class ReflexionAgent:
             if 0 <= index < len(last.tests) and not last.rewards[index]:
                 self.disputed = last.tests[index]
 
-    def _briefing(self) -> str:
+    def _retry_message(self) -> str:
         if not (self._reflect and self.drafts):
             return ""
         last = self.drafts[-1]
         wrong = f"This attempt was wrong:\n{fenced(last.program, self.function.language.name)}"
         return paragraphs(
-            "An earlier attempt was wrong." if self._writer.info.small else wrong,  # A small model would copy it.
-            note("test results", self._feedback(last)),
-            self._critique and note("critique", self._critique),
+            "An earlier attempt was wrong." if profile_of(self._writer).repeats_what_failed else wrong,
+            str(Note("test results", self._feedback(last))),
+            self._critique and str(Note("critique", self._critique)),
         )
 
     def _rewards(self, draft: Draft) -> list[bool]:
@@ -140,7 +145,7 @@ class ReflexionAgent:
     def _feedback(self, draft: Draft) -> str:
         if not draft.tests:
             return "There is no valid test, so the program is unverified."
-        if draft.messages[0].startswith("It does not compile"):
+        if draft.messages[0].startswith(DOES_NOT_COMPILE):
             return draft.messages[0]
         lines = []
         for number, (test, reward, said) in enumerate(zip(draft.tests, draft.rewards, draft.messages, strict=True), 1):
@@ -162,8 +167,8 @@ class _Testing(ResetStrategy):
 
     async def message_on_reset(self, attempt: Attempt) -> str:
         for critique in attempt.critiques[-1:]:
-            self._agent._hear(critique)
-        return self._agent._briefing()
+            self._agent._take_critique(critique)
+        return self._agent._retry_message()
 
 
 class PythonReflexionAgent(ReflexionAgent):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from ..errors import InputError
-from ..sandbox.image import DEFAULT_TAG
+from ..sandbox.backends.image import DEFAULT_TAG
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Language:
 
 def _python(program: str, tests: Sequence[str], proof: str) -> str:
     call = f"run({program!r}, {list(tests)!r}[int(sys.argv[1])], {proof!r})"
-    return f"import sys\nfrom freeact_guest.python_tests import run\n{call}\n"
+    return f"import sys\nfrom freeact_guest.services.python_tests import run\n{call}\n"
 
 
 def _rust(program: str, tests: Sequence[str], proof: str) -> str:

@@ -12,11 +12,13 @@ from ..common.text import as_on_screen, shorten
 from ..environment import execution_environment
 from ..errors import InputError, SandboxError
 from ..events import Emit
-from ..sandbox.backends import SandboxKind
-from ..sandbox.executor import Executor
+from ..executor import Executor
+from ..sandbox import jobs
+from ..sandbox.backends.choosing import SandboxKind
 from ..sandbox.spec import SandboxLimits
 from .languages import Language, language_named
 
+DOES_NOT_COMPILE = "It does not compile"
 MAX_MESSAGE = 1_200
 BUILD_SECONDS = 90
 
@@ -60,7 +62,7 @@ class TestingEnv:
                     raise
                 raise InputError(f"There is no image {self._tag}. {remedy}") from error
             for program in (*self.language.build, *self.language.start)[:1]:
-                if not await self._executor.service("programs.has", program=program):
+                if not await jobs.has_program(self._executor, program):
                     raise InputError(f"The sandbox cannot run {program}. {remedy}")
             self._exits = exits.pop_all()
         return self
@@ -80,10 +82,19 @@ class TestingEnv:
         if not tests:
             raise InputError("There are no tests, and so nothing to pass.")
         proof = secrets.token_hex(16)
-        job = {"file": language.file, "source": without_surrogates(language.harness(program, tests, proof))}
-        settings = {"build": language.build, "start": language.start, "count": len(tests), "proof": proof}
-        patience = BUILD_SECONDS + len(tests) * (self._limits["seconds"] + 1)
-        result, runs = await self.executor.call("programs.run", {**job, **settings, **self._limits}, patience)
+        seconds = self._limits["seconds"]
+        result, runs = await jobs.test_program(
+            self.executor,
+            file=language.file,
+            source=without_surrogates(language.harness(program, tests, proof)),
+            build=language.build,
+            start=language.start,
+            count=len(tests),
+            proof=proof,
+            seconds=seconds,
+            memory=int(self._limits["memory"]),
+            timeout=BUILD_SECONDS + len(tests) * (seconds + 1),
+        )
         if result.status in ("died", "timeout") and result.failure:
             return (False,) * len(tests), (f"The program brought its kernel down: {result.failure.summary}",) * len(
                 tests
@@ -92,11 +103,11 @@ class TestingEnv:
             raise SandboxError(f"The tests could not be run: {result.text}")
         return tuple(run["passed"] for run in runs), tuple(map(self._message, runs))
 
-    def _message(self, run: dict[str, Any]) -> str:
+    def _message(self, run: jobs.TestRun) -> str:
         lines = as_on_screen(run["output"]).strip().splitlines()
         said = shorten("\n".join(line for line in lines if "RUST_BACKTRACE" not in line), MAX_MESSAGE)
         if not run["built"]:
-            return f"It does not compile:\n{said}"
+            return f"{DOES_NOT_COMPILE}:\n{said}"
         if run["passed"]:
             return f"{said}\nPassed.".strip()
         if run["exit"] is None:

@@ -1,1 +1,1 @@
-"""Reflexion: failures become critiques, critiques become lessons, and lessons earn trust."""
+"""Turns failures into critiques and lessons, and credits the lessons that helped."""

@@ -1,29 +1,19 @@
 """Keeps a kernel alive in a sandbox, and keeps the frozen copies that it can go back to."""
 
-import secrets
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from ..common.masking import Masker
 from ..errors import SandboxError
-from .client import SandboxClient
-from .link import Json, LinkClosedError
+from .host_tools import ToolGate
+from .kernel_client import SandboxClient
+from .protocol import KernelCheckpoint
 from .spec import Backend, SandboxSpec
-from .tools import ToolGate
+from .transport import Json, TransportClosedError
 
 MAX_COPIES = 8
 # Copies share their pages with the kernel until it changes them. At worst they take this share
 # of the memory limit.
 MEMORY_SHARE = 0.5
-
-
-@dataclass(frozen=True)
-class KernelCheckpoint:
-    """`label` says when it was taken. With a `problem`, there is no copy to go back to."""
-
-    label: str
-    empty: bool = False
-    problem: str = ""
-    name: str = field(default_factory=lambda: secrets.token_hex(6))
 
 
 class Kernels:
@@ -51,9 +41,9 @@ class Kernels:
         self._ready = False
         try:
             if not (self._client and self._client.is_idle):
-                raise LinkClosedError
+                raise TransportClosedError
             await self._client.reset(checkpoint.name if checkpoint else None, clear_up)
-        except LinkClosedError:
+        except TransportClosedError:
             await self._launch()
         assert self._client
         self._ready, self.empty = True, not self._client.restored

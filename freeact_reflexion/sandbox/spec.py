@@ -8,8 +8,8 @@ from typing import Any, Protocol
 
 from ..errors import InputError
 from ..storage import trust
-from .link import Link
-from .tools import HostTool
+from .host_tools import HostTool
+from .transport import Transport
 
 MIN_MEMORY = 128 * 2**20
 
@@ -88,15 +88,15 @@ class SandboxSpec:
 
     def guest_settings(self, **places: Any) -> dict[str, Any]:
         tools = [tool.spec() for tool in self.tools]
-        unset = dict.fromkeys(("memory", "keeper", "shared_folder", "has_mounts"))
+        unset = dict.fromkeys(("memory", "launcher", "shared_folder", "has_mounts"))
         return {"env": dict(self.env), "tools": tools, **unset, **places}
 
 
 class Backend(Protocol):
     name: str
 
-    async def launch(self, spec: SandboxSpec) -> Link:
-        """Start a supervisor. The sandbox lives until the link is closed or this process ends."""
+    async def launch(self, spec: SandboxSpec) -> Transport:
+        """Start a supervisor. The sandbox lives until the transport is closed or this process ends."""
 
     def guest_path(self, path: Path) -> str:
         """Where a granted host path appears inside the sandbox."""

@@ -6,15 +6,17 @@ from collections.abc import Coroutine
 from typing import Any
 
 from ..common.cancelling import uninterrupted
-from .client import SandboxClient
-from .link import Json
+from .kernel_client import SandboxClient
+from .transport import Json
 
 INTERRUPTS = 4
 INTERRUPT_SECONDS = 0.5
 KILL_SECONDS = 3
 
 
-async def supervised(client: SandboxClient, run: Coroutine[Any, Any, Json], timeout: float | None) -> tuple[Json, bool]:
+async def within_timeout(
+    client: SandboxClient, run: Coroutine[Any, Any, Json], timeout: float | None
+) -> tuple[Json, bool]:
     """Return the reply, and whether it came in time. Waiting for the user's approval does not count."""
     running = asyncio.create_task(run)
     try:

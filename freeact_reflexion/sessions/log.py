@@ -9,10 +9,10 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from ..errors import InputError
-from ..events import TurnStarted
+from ..events import Event, TurnStarted
 from ..storage import jsonlines
 from ..storage.workspace import Workspace
-from .records import FORMAT, Header, Record, decode, encode
+from .records import FORMAT, TYPE_NAMES, Header, Origin, Record, decode, encode
 
 
 def session_ids(workspace: Workspace) -> list[str]:
@@ -57,9 +57,10 @@ class SessionLog:
         finally:
             lock.release()
 
-    def write(self, record: Record) -> None:
+    def write(self, record: Record, origin: Origin) -> None:
         """A header is not masked, since the session is found again by it."""
-        jsonlines.append(self.path, encode(record, str if isinstance(record, Header) else self._mask))
+        line = encode(record, str if isinstance(record, Header) else self._mask)
+        jsonlines.append(self.path, {**line, **vars(origin)} if isinstance(record, Event) else line)
 
     def read(self) -> Iterator[Record]:
         """The header, and then the rest."""
@@ -89,7 +90,7 @@ class SessionLog:
     def summary(self) -> jsonlines.Json:
         header, tasks = self.header(), []
         for data in jsonlines.read(self.path, FORMAT):
-            if data.get("type") == TurnStarted.__name__:
+            if data.get("type") == TYPE_NAMES[TurnStarted]:
                 tasks.append(str(data.get("task")))
         facts = {"time": header.time, "model": header.model, "workdir": str(self.workdir())}
         return {"id": self.id, **facts, "turn_count": len(tasks), "task": tasks[0] if tasks else ""}

@@ -5,6 +5,7 @@ import json
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from functools import cache
 from pathlib import PurePath
 from typing import Any
@@ -12,6 +13,7 @@ from typing import Any
 from .. import events
 from ..models.base import Message
 from ..storage.jsonlines import Json
+from .old_logs import with_remarks
 
 FORMAT = 1
 # These fields hold one of a few words. A secret may share eight letters with one, and masking would break the log.
@@ -52,21 +54,66 @@ class Undoing:
 
 Record = events.Event | Header | Said | Checkpointed | Undoing
 
-_KINDS: dict[str, Any] = {
-    kind.__name__: kind
-    for kind in (*vars(events).values(), Header, Said, Checkpointed, Undoing)
-    if isinstance(kind, type) and issubclass(kind, Record)
+# A line's `type`. These names are stored, so they stay the same if a class is renamed.
+TYPES: dict[str, type] = {
+    "Header": Header,
+    "Said": Said,
+    "Checkpointed": Checkpointed,
+    "Undoing": Undoing,
+    "Notice": events.Notice,
+    "Progress": events.Progress,
+    "TurnStarted": events.TurnStarted,
+    "AttemptStarted": events.AttemptStarted,
+    "TextChunk": events.TextChunk,
+    "ThinkingChunk": events.ThinkingChunk,
+    "Replied": events.Replied,
+    "ModelRetrying": events.ModelRetrying,
+    "ModelCalled": events.ModelCalled,
+    "ActionStarted": events.ActionStarted,
+    "OutputChunk": events.OutputChunk,
+    "ActionFinished": events.ActionFinished,
+    "ApprovalDecided": events.ApprovalDecided,
+    "ToolCalled": events.ToolCalled,
+    "Compacted": events.Compacted,
+    "Reflected": events.Reflected,
+    "LessonsRecalled": events.LessonsRecalled,
+    "LessonConfirmed": events.LessonConfirmed,
+    "AttemptFinished": events.AttemptFinished,
+    "Restored": events.Restored,
+    "SkillUsed": events.SkillUsed,
+    "SkillSaved": events.SkillSaved,
+    "FilesChanged": events.FilesChanged,
+    "TurnFinished": events.TurnFinished,
+    "TurnJudged": events.TurnJudged,
 }
+TYPE_NAMES = {kind: name for name, kind in TYPES.items()}
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What the log adds to each event: when it happened, in which run, and which run started that one."""
+
+    time: str
+    run_id: str
+    parent_id: str | None
+
+    @classmethod
+    def now(cls, run_id: str, parent_id: str | None) -> "Origin":
+        return cls(datetime.now(UTC).isoformat(timespec="milliseconds"), run_id, parent_id)
 
 
 def encode(record: Record, mask: Callable[[str], str] = str) -> Json:
-    return {"type": type(record).__name__, **plain(record, mask)}
+    """A user's own kind of event goes by its class's name."""
+    return {"type": TYPE_NAMES.get(type(record), type(record).__name__), **plain(record, mask)}
 
 
 def decode(data: Json) -> Record | None:
-    """None for a kind that a later release added. Raises ValueError if the fields are wrong."""
-    kind = _KINDS.get(str(data.get("type")))
-    return _adapter(kind).validate_python(data) if kind else None
+    """None for a kind that a later release or a user added. Raises ValueError if the fields are wrong."""
+    kind = TYPES.get(str(data.get("type")))
+    record: Record | None = _adapter(kind).validate_python(data) if kind else None
+    if isinstance(record, events.ActionFinished) and "remarks" not in data["step"]["result"]:
+        return events.ActionFinished(dataclasses.replace(record.step, result=with_remarks(record.step.result)))
+    return record
 
 
 def plain(value: Any, mask: Callable[[str], str] = str) -> Any:

@@ -6,52 +6,59 @@ from collections import deque
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
-from ..checkpoints.files import FileHistory
+from ..checkpoints.checkpointer import Checkpointer, RestoreKind
+from ..checkpoints.history import FileHistory
 from ..common.cancelling import uninterrupted
 from ..common.text import some_of
 from ..errors import InputError
-from ..events import Notice, Restored
-from ..reflection.learner import Learning
-from ..retry.timeline import RestoreKind, Timeline
-from ..sandbox.executor import Executor
-from ..steps.conversation import Conversation
+from ..events import Notice, Restored, TurnStarted
+from ..models.conversation import Conversation
+from ..reflection.learning import Learning
+from ..sandbox.protocol import Sandbox
 from ..storage import trust
-from ..storage.claims import Claim
-from ..storage.workspace import Workspace
+from ..storage.workdir_lock import WorkdirLock
+from ..storage.workspace import Workspace, new_id
 from .log import SessionLog
-from .records import Checkpointed, Header, Record, Undoing
+from .records import Checkpointed, Header, Origin, Record, Undoing
 from .state import PastTurn, SessionState, difference
 
 
 class Session:
     """Opening one blocks. The caller holds the log's lock for as long as it is used."""
 
-    def __init__(self, log: SessionLog, files: FileHistory, claim: Claim | None, executor: Executor | None) -> None:
+    def __init__(self, log: SessionLog, files: FileHistory, lock: WorkdirLock | None, sandbox: Sandbox | None) -> None:
         self.id = log.id
         self.state = SessionState()
         self.conversation = Conversation()
-        self.timeline = Timeline(self.conversation, files, claim, executor)
+        self.checkpointer = Checkpointer(self.conversation, files, lock, sandbox)
         self.problem = ""
         self._log = log
-        self._unwritten: deque[Record] = deque()
+        self._unwritten: deque[tuple[Record, Origin]] = deque()
         for turn, events in self.state.replay(log.read() if log.path.exists() else ()):
             turn.learning = Learning.replayed(events)
         self.conversation.history = self.state.history
         self.conversation.on_change = lambda old, new: self.record(difference(old, new))
 
     @classmethod
-    def of(cls, executor: Executor, id: str, model: str) -> "Session":
-        """Begin a session in this environment, or resume one."""
-        log, workdir = SessionLog(executor.workspace, id, executor.mask), executor.spec.workdir
-        assert workdir
+    def open(
+        cls,
+        workspace: Workspace,
+        id: str,
+        model: str,
+        sandbox: Sandbox,
+        lock: WorkdirLock,
+        lasting: contextlib.ExitStack,
+    ) -> "Session":
+        """Begin a session in this sandbox, or resume one. Its log stays locked until `lasting` is closed."""
+        log, workdir = SessionLog(workspace, id, sandbox.mask), lock.folder
         with contextlib.ExitStack() as exits:
             exits.enter_context(log.locked())
             resumed = log.path.exists()
             if resumed and (recorded := log.workdir()) != workdir:
                 raise InputError(f"The session {id} worked in {recorded}. Resume it with that as the working folder.")
-            files = FileHistory(executor.workspace, workdir, id, executor.spec.private)
-            session = cls(log, files, executor.tenancy.claim, executor)
-            executor.tenancy.exits.push(exits.pop_all())
+            files = FileHistory(workspace, workdir, id, sandbox.spec.private)
+            session = cls(log, files, lock, sandbox)
+            lasting.push(exits.pop_all())
         if resumed:
             files.warm_up()  # What a killed action left belongs to its own turn, not to the next.
             session.conversation.close_actions("[The session was cut off here. This action may have run in part.]")
@@ -60,7 +67,7 @@ class Session:
             )
         else:
             now = datetime.now(UTC).isoformat(timespec="seconds")
-            session.record(Header(executor.workspace.name_of(workdir), model, now))
+            session.record(Header(workspace.name_of(workdir), model, now))
         return session
 
     @classmethod
@@ -71,36 +78,35 @@ class Session:
             workdir = trust.resolve(log.workdir())
             if not workdir.is_dir():
                 raise InputError(f"The session's working folder {workdir} is gone.")
-            with contextlib.closing(Claim(workdir)) as claim:
-                yield cls(log, FileHistory(workspace, workdir, id), claim, None)
+            with contextlib.closing(WorkdirLock(workdir)) as lock:
+                yield cls(log, FileHistory(workspace, workdir, id), lock, None)
 
-    def record(self, record: Record) -> None:
+    def record(self, record: Record, run_id: str = "", parent_id: str | None = None) -> None:
         """A full disk does not cost the user the turn. `problem` says so until the log has caught up."""
         self.state.apply(record)
-        self._unwritten.append(record)
+        self._unwritten.append((record, Origin.now(run_id, parent_id)))
         try:
             while self._unwritten:
-                self._log.write(self._unwritten[0])
+                self._log.write(*self._unwritten[0])
                 self._unwritten.popleft()
             self.problem = ""
         except OSError as error:
             self.problem = f"The session's log cannot be written ({error.strerror}). It catches up once it can."
 
-    def begin_turn(self) -> PastTurn:
-        """Take the checkpoint of the turn that has just started. Undone turns can no longer be redone."""
+    def begin_turn(self, started: TurnStarted, run_id: str) -> None:
+        """Record a new turn, and start its checkpoint. Undone turns can no longer be redone."""
+        self.record(started, run_id)
         obsolete = [checkpoint for past in self.state.undone for checkpoint in (past.start, past.end) if checkpoint]
-        start = self.timeline.mark("the start of this turn", release=obsolete)
+        start = self.checkpointer.start_checkpoint("the start of this turn", release=obsolete)
         self.record(Checkpointed(start.files))
-        turn = self.state.turns[-1]
-        turn.start = start
-        return turn
+        self.state.turns[-1].start = start
 
     async def undo(self) -> Restored:
         if finished := await self._finish("undo"):
             return finished
         if not self.state.turns:
             raise InputError("There is no turn to undo.")
-        await asyncio.to_thread(self.timeline.require_alone)
+        await asyncio.to_thread(self.checkpointer.require_alone)
         return await uninterrupted(self._undo(self.state.turns[-1]))
 
     async def redo(self) -> Restored:
@@ -108,31 +114,33 @@ class Session:
             return finished
         if not self.state.undone:
             raise InputError("There is no undone turn to redo.")
-        await asyncio.to_thread(self.timeline.require_alone)
+        await asyncio.to_thread(self.checkpointer.require_alone)
         return await uninterrupted(self._redo(self.state.undone[-1]))
 
     async def _finish(self, kind: RestoreKind) -> Restored | None:
         """If the last undo or redo had to leave files, repeating it first tries those again."""
         if (position := self.state.incomplete.get(kind)) is None:
             return None
-        await asyncio.to_thread(self.timeline.require_alone)
-        restored = await uninterrupted(self.timeline.finish_restore(position, kind))
+        await asyncio.to_thread(self.checkpointer.require_alone)
+        restored = await uninterrupted(self.checkpointer.finish_restore(position, kind))
         if restored and restored.files:
-            self.record(Notice(f"The {kind} went on, and restored {some_of(restored.files)}."))
+            self.record(Notice(f"The {kind} went on, and restored {some_of(restored.files)}."), new_id())
         return restored
 
     async def _undo(self, turn: PastTurn) -> Restored:
         if turn.end is None:  # Otherwise an undo was interrupted, and this one finishes it.
-            self.timeline.files.require_record(turn.start.files, bool(turn.response and turn.response.files_changed))
-            await asyncio.to_thread(self.timeline.files.look)  # A kill may have left changes unrecorded.
-            end = self.timeline.mark("the end of the turn", spare=turn.start)
+            self.checkpointer.files.require_record(
+                turn.start.files, bool(turn.response and turn.response.files_changed)
+            )
+            await asyncio.to_thread(self.checkpointer.files.look)  # A kill may have left changes unrecorded.
+            end = self.checkpointer.start_checkpoint("the end of the turn", spare=turn.start)
             self.record(Undoing(end.files))
             turn.end = end
-        self.record(restored := await self.timeline.restore(turn.start, "undo"))
+        self.record(restored := await self.checkpointer.restore(turn.start, "undo"), new_id())
         return restored
 
     async def _redo(self, turn: PastTurn) -> Restored:
         end = turn.end
         assert end
-        self.record(restored := await self.timeline.restore(end, "redo"))
+        self.record(restored := await self.checkpointer.restore(end, "redo"), new_id())
         return restored

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
+from ..checkpoints.checkpointer import Checkpoint
 from ..events import (
     ActionFinished,
     Event,
@@ -16,9 +17,8 @@ from ..events import (
     TurnStarted,
     Usage,
 )
-from ..reflection.learner import Learning
-from ..retry.timeline import Checkpoint
-from ..steps.conversation import History
+from ..models.conversation import History
+from ..reflection.learning import Learning
 from .records import Checkpointed, Record, Said, Undoing
 
 

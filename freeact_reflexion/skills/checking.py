@@ -6,8 +6,9 @@ from pathlib import Path
 
 from ..common.syntax import parse_module
 from ..errors import InputError
+from ..sandbox import jobs
+from .replays import SECONDS, Trial, read_replays, why_failed
 from .skill import Skill, read_source
-from .trials import SECONDS, Trial, read_replays, why_failed
 
 
 @dataclass(frozen=True)
@@ -38,9 +39,8 @@ async def run_tests(trial: Trial, skill: Skill, source: str = "") -> list[TestRe
         results.append(TestResult(skill.name, f"replay {number}", *await trial.repeat(replay)))
     for file, function in functions:
         await trial.begin(*stand_in)
-        place = await trial.sandbox.service("skills.folder_of", name=folder.name)
-        arguments = {"file": f"{place}/tests/{file.name}", "function": function}
-        result, _ = await trial.sandbox.call("trials.run_test", arguments, SECONDS)
+        place = await jobs.skill_folder(trial.sandbox, folder.name)
+        result = await jobs.run_skill_test(trial.sandbox, f"{place}/tests/{file.name}", function, SECONDS)
         where = f" in `{result.failure.source}`" if result.failure and result.failure.source else ""
         results.append(
             TestResult(

@@ -6,15 +6,15 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from ..common.text import decoded, one_line, shorten
-from ..common.words import relevance, terms
 from ..errors import InputError
+from ..memory.words import relevance, terms
+from ..sandbox.host_tools import HostTool
 from ..sandbox.spec import SandboxSpec
-from ..sandbox.tools import HostTool
 from ..storage import trust
 from ..storage.workspace import StrPath, Workspace
-from .index import Index, Views, views_of
-from .record import TrackRecord, with_record
 from .skill import Skill, module_name, read_file, read_source, script_of
+from .skill_index import Index, Views, views_of
+from .track_record import TrackRecord, with_record
 
 MIN_RELEVANCE = 0.25
 MAX_SHOWN_SOURCE = 40_000

@@ -1,65 +1,64 @@
 """Shows the model the skills that bear on its task, each as a worked call.
 
-A small model ignores a signature, and copies what it sees itself to have done. So models that write
-fenced code get the best skill as an earlier exchange.
+A model follows best what it sees itself to have done. So one that writes fenced code gets the best skill
+as an earlier exchange.
 """
 
 import asyncio
 import contextlib
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..common.notes import MAX_NOTE, note
-from ..common.text import fenced, paragraphs
+from ..common.notes import MAX_NOTE, Note
+from ..common.text import fenced
+from ..core.context import RunContext
+from ..core.prompt import Example
 from ..errors import InputError
-from ..events import Emit, Notice
-from ..models.base import Message, ModelInfo
+from ..events import Notice
+from ..models.base import Message
 from .library import Library
 from .skill import Skill, read_source, script_of
 
-OFFERED = 3
 # About 700 tokens, however many skills there are.
 OFFER_CHARACTERS = 2_400
 
 
 @dataclass(frozen=True)
 class Offer:
-    """`skill` is the one that `examples` call."""
+    """`skill` is the one that the `example` calls."""
 
-    examples: tuple[Message, ...] = ()
-    notes: str = ""
+    example: Example | None = None
+    notes: tuple[Note, ...] = ()
     skill: Skill | None = None
 
 
-async def offer(library: Library, task: str, said: Sequence[Message], info: ModelInfo, emit: Emit) -> Offer:
-    found = await asyncio.to_thread(library.search, task, 1 if info.small else OFFERED)
+async def offer_skills(ctx: RunContext, library: Library, limit: int) -> Offer:
+    """The skills that bear on the task, less those that the conversation has shown already."""
+    found = await asyncio.to_thread(library.search, ctx.task, limit)
     for problem in library.new_problems():
-        emit(Notice(problem))
-    examples: tuple[Message, ...] = ()
-    notes, room = [], OFFER_CHARACTERS
-    for skill in found:
-        if any(_title(skill) in message.text for message in said):
-            continue
-        if skill is found[0] and info.actions == "fenced" and skill.task and skill.example:
-            examples = _exchange(skill)
-            room -= sum(len(message.text) for message in examples)
+        ctx.emit(Notice(problem))
+    shown = {note.subject for message in ctx.conversation.history.messages for note in message.notes}
+    example, notes, room = None, [], OFFER_CHARACTERS
+    for skill in (skill for skill in found if _title(skill) not in shown):
+        if skill is found[0] and ctx.model.info.actions == "fenced" and skill.task and skill.example:
+            taught = skill.metadata.get("taught", "") if skill.status == "verified" else ""
+            example = Example(_exchange(skill), skill.name, taught)
+            room -= sum(len(message.text) for message in example.messages)
         elif len(text := describe(skill)) <= min(room, MAX_NOTE - 20):
-            notes.append(note("skill", text))
+            notes.append(Note("skill", text, subject=_title(skill)))
             room -= len(text)
-    return Offer(examples, paragraphs(*notes), found[0] if examples else None)
+    return Offer(example, tuple(notes), found[0] if example else None)
 
 
 def written_out(skill: Skill) -> Offer:
     """The exchange again, with the skill's code in place of its import, for a model that has to adapt it."""
     with contextlib.suppress(InputError):
-        code = skill.example.replace(
-            f"from {skill.name} import {skill.name}\n", read_source(script_of(Path(skill.path)))
-        )
+        source = read_source(script_of(Path(skill.path)))
+        code = skill.example.replace(f"from {skill.name} import {skill.name}\n", source)
         if code != skill.example and len(code) <= OFFER_CHARACTERS:
             task, _, *rest = _exchange(skill)
-            return Offer((task, Message("assistant", fenced(_without_docstring(code))), *rest))
+            return Offer(Example((task, Message("assistant", fenced(_without_docstring(code))), *rest)))
     return Offer()
 
 
@@ -84,9 +83,10 @@ def _title(skill: Skill) -> str:
 
 
 def _exchange(skill: Skill) -> tuple[Message, ...]:
+    shown = Note("skill", skill.name, subject=_title(skill))
     return (
         Message("user", skill.task),
-        Message("assistant", f"I use the saved skill {_title(skill)}\n{fenced(skill.example)}"),
+        Message("assistant", f"I use the saved skill {_title(skill)}\n{fenced(skill.example)}", notes=(shown,)),
         Message("user", f"Output:\n{skill.output or '(not kept)'}"),
         Message("assistant", f"The result is {skill.output}." if skill.output else "That is done."),
     )

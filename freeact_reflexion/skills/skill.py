@@ -24,7 +24,7 @@ _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?\n)---[ \t]*(?:\n|\Z)(.*)", re.DO
 class Skill:
     """`name` is what it imports as. `example` is a worked call, and `task` what that was for.
 
-    `status` is "verified", "unverified" or "flagged". `digest` is of its code, and `likeness` of its
+    `status` is "verified", "unverified" or "flagged". `digest` is of its code, and `fingerprint` of its
     code less names and comments.
     """
 
@@ -37,7 +37,7 @@ class Skill:
     example: str = ""
     output: str = ""
     digest: str = ""
-    likeness: str = ""
+    fingerprint: str = ""
     metadata: dict[str, str] = field(default_factory=dict)
     worked: int = 0
     failed: int = 0
@@ -45,10 +45,6 @@ class Skill:
     @property
     def task(self) -> str:
         return self.metadata.get("task", "")
-
-    def heeds(self, lesson: str) -> bool:
-        """It was verified with this lesson of the user's in view."""
-        return self.status == "verified" and one_line(lesson, 1000) in self.metadata.get("taught", "")
 
     @property
     def version(self) -> int:
@@ -117,7 +113,7 @@ def digest_of(source: str) -> str:
     return hashlib.sha256(source.strip().encode(errors="replace")).hexdigest()[:16]
 
 
-def likeness_of(tree: ast.Module) -> str:
+def fingerprint_of(tree: ast.Module) -> str:
     """The same for code that differs only in its own names, docstrings, annotations and defaults."""
     own: dict[str, int] = {}
     marks: list[Any] = []
@@ -185,5 +181,5 @@ def _read_code(script: Path, name: str) -> dict[str, Any]:
         "description": one_line(said.partition("\n\n")[0] or f"The module {name}.", 300),
         "signatures": tuple(one_line(f"{node.name}({ast.unparse(node.args)})", 200) for node in public[:8]),
         "digest": digest_of(source),
-        "likeness": likeness_of(tree),
+        "fingerprint": fingerprint_of(tree),
     }

@@ -94,8 +94,10 @@ def test_the_commands(chat, files, here, provider):
         ("/clear", "new session"),
     ]:
         terminal.say(typed, shown)
-    assert not (files / "a.txt").exists() and "Double four." in (here / "out.md").read_text()
-    assert "Use nine." in json.dumps(provider.actions[-1]) and "Too small." in json.dumps(provider.actions[-1])
+    assert not (files / "a.txt").exists()
+    assert "Double four." in (here / "out.md").read_text()
+    assert "Use nine." in json.dumps(provider.actions[-1])
+    assert "Too small." in json.dumps(provider.actions[-1])
 
 
 def test_ctrl_c_stops_a_reply_an_action_and_a_critique_and_no_error_ends_the_chat(chat, provider):
@@ -108,7 +110,8 @@ def test_ctrl_c_stops_a_reply_an_action_and_a_critique_and_no_error_ends_the_cha
         terminal.sees("interrupted,", number)
     terminal.say("Go.", "rejected the key")
     terminal.say("Go.", "│ 42")
-    assert "│ begun" in terminal.text and "Lesson" not in terminal.text
+    assert "│ begun" in terminal.text
+    assert "Lesson" not in terminal.text
 
 
 def test_a_retry_keeps_the_correction_and_the_image(playing, provider, here):
@@ -116,7 +119,10 @@ def test_a_retry_keeps_the_correction_and_the_image(playing, provider, here):
     typed = "/tmp has @a.png\n/bad You forgot VAT\n/undo 3\n/retry\n"
     shown = cli(*playing("One.", "Two."), "--vision", "on", "--no-memory", stdin=typed).stdout
     last = json.dumps(provider.actions[1])
-    assert "VAT" in last and "data:image" in last and "One." not in last and "/undo takes nothing" in shown
+    assert "VAT" in last
+    assert "data:image" in last
+    assert "One." not in last
+    assert "/undo takes nothing" in shown
 
 
 def test_a_paste_is_one_message(chat, provider):
@@ -131,7 +137,8 @@ def test_stray_and_pasted_keys_approve_nothing(chat, files, provider):
     for number, keys in enumerate(["why\r", "\x1b[200~y\n\x1b[201~\r", "n too risky\r"], 2):
         terminal.process.send(keys)
         terminal.sees("Run this?", number)
-    assert not (files / "ran").exists() and "too risky" in json.dumps(provider.actions[1])
+    assert not (files / "ran").exists()
+    assert "too risky" in json.dumps(provider.actions[1])
     terminal.process.send("e\r")
     terminal.sees("Enter runs it")
     terminal.process.send("; print('ed' + 'ited')\r")
@@ -153,7 +160,8 @@ def test_a_long_block_appears_once_and_escapes_take_no_effect(chat):
     terminal = chat(code(block), "Done \x1b]0;hacked\x07.", NO_COLOR="1")
     terminal.say("Go.", "unverified")
     assert [terminal.text.count(f"v{n}_") for n in range(200)] == [1] * 200
-    assert terminal.screen.title == "" and not any(b"\x1b[3%dm" % n in terminal.raw for n in range(8))
+    assert terminal.screen.title == ""
+    assert not any(b"\x1b[3%dm" % n in terminal.raw for n in range(8))
 
 
 def test_a_file_is_completed_and_handed_over_and_history_is_kept(chat, here, files, provider):
@@ -166,7 +174,8 @@ def test_a_file_is_completed_and_handed_over_and_history_is_kept(chat, here, fil
     terminal.sees("@my\\ chart.png")
     terminal.process.send("\r")
     terminal.sees("unverified")
-    assert (files / "my chart.png").exists() and "data:image/png" in json.dumps(provider.actions[0])
+    assert (files / "my chart.png").exists()
+    assert "data:image/png" in json.dumps(provider.actions[0])
     terminal.at_prompt()
     time.sleep(0.3)
     terminal.say("\x1b[A", "Twice.")
@@ -175,10 +184,13 @@ def test_a_file_is_completed_and_handed_over_and_history_is_kept(chat, here, fil
 def test_a_plot_is_inline_where_the_terminal_can_and_always_a_path(chat):
     terminal = chat(code("from PIL import Image; Image.new('RGB', (9, 9))"), "Done.", TERM_PROGRAM="iTerm.app")
     terminal.say("Go.", "unverified")
-    assert b"\x1b]1337;File=inline=1:iVBOR" in terminal.raw and "Image saved" in terminal.text
+    assert b"\x1b]1337;File=inline=1:iVBOR" in terminal.raw
+    assert "Image saved" in terminal.text
 
 
 def test_piped_chat_has_no_control_codes(playing):
     result = cli(*playing(code("print(42)"), "Done."), stdin="Go.\n/cost\n")
-    assert result.returncode == 0 and "42" in result.stdout and "This session" in result.stdout
+    assert result.returncode == 0
+    assert "42" in result.stdout
+    assert "This session" in result.stdout
     assert "\x1b" not in result.stdout + result.stderr

@@ -6,7 +6,7 @@ import pytest
 from support import PROGRAM, cli, code, wait_until
 from support.provider import Refuse
 
-from freeact_reflexion.cli.results import print_table
+from freeact_reflexion.cli.terminal.printing import print_table
 
 FAIL = code("print(int(open('stock.txt').read()))")
 WORK = code("def stock(path):\n    return int(open(path).read().split()[0])\nprint(stock('stock.txt'))")
@@ -20,12 +20,15 @@ def test_it_fails_reflects_succeeds_and_a_new_process_remembers(backend, playing
     first = cli("run", "How large is the stock?", *flags, *playing(FAIL, WORK, "42"))
     result = json.loads(first.stdout)
     assert (first.returncode, result["status"], result["answer"], result["attempts"]) == (0, "verified", "42", 1)
-    assert [step["status"] for step in result["steps"]] == ["error", "ok"] and result["steps"][1]["output"] == "42"
-    assert result["skills_saved"] == ["stock"] and result["usage"]["cost"] is None
+    assert [step["status"] for step in result["steps"]] == ["error", "ok"]
+    assert result["steps"][1]["output"] == "42"
+    assert result["skills_saved"] == ["stock"]
+    assert result["usage"]["cost"] is None
     assert [x["status"] for x in json.loads(cli("lessons", "list", "--json").stdout)] == ["confirmed"]
     reuse = code("from stock import stock\nprint(stock('stock.txt'))")
     again = json.loads(cli("run", "Tell me our stock level.", *flags, *playing(reuse, "42")).stdout)
-    assert again["skills_used"] == ["stock"] and again["lessons_used"][0]["text"] == provider.critique
+    assert again["skills_used"] == ["stock"]
+    assert again["lessons_used"][0]["text"] == provider.critique
 
 
 def test_standard_output_is_the_answer_alone_and_text_stays_text(playing, provider):
@@ -33,15 +36,16 @@ def test_standard_output_is_the_answer_alone_and_text_stays_text(playing, provid
     action = code(f"print('\\x1b]0;x\\x07\\udc80 日本語'); raise ValueError({MARKUP!r})")
     result = cli("run", "-", *playing(action, MARKUP), stdin=MARKUP, env={"PYTHONIOENCODING": "cp1252"})
     assert (result.returncode, result.stdout) == (0, MARKUP + "\n")
-    assert (
-        f"ValueError: {MARKUP}" in result.stderr and f"Avoid {MARKUP}" in result.stderr and "\x1b" not in result.stderr
-    )
+    assert f"ValueError: {MARKUP}" in result.stderr
+    assert f"Avoid {MARKUP}" in result.stderr
+    assert "\x1b" not in result.stderr
 
 
 def test_events_stream_as_json_lines(playing):
     lines = cli("run", "Go.", "--events", *playing(code("print(1)"), "Done.")).stdout.splitlines()
     kinds = [json.loads(line)["type"] for line in lines]
-    assert (kinds[0], kinds[-1]) == ("TurnStarted", "TurnFinished") and "OutputChunk" in kinds
+    assert (kinds[0], kinds[-1]) == ("TurnStarted", "TurnFinished")
+    assert "OutputChunk" in kinds
 
 
 @pytest.mark.parametrize(
@@ -64,7 +68,8 @@ def test_an_interrupt_exits_with_130(playing, files):
     with subprocess.Popen([*PROGRAM, "run", "Go.", "--json", *flags], stdout=subprocess.PIPE) as process:
         wait_until((files / "go").exists)
         process.send_signal(signal.SIGINT)
-        assert json.loads(process.communicate()[0])["status"] == "error" and process.returncode == 130
+        assert json.loads(process.communicate()[0])["status"] == "error"
+        assert process.returncode == 130
 
 
 @pytest.mark.parametrize(
@@ -86,7 +91,9 @@ def test_an_interrupt_exits_with_130(playing, files):
 def test_bad_input_gets_a_line_or_two_and_leaves_nothing(here, provider, words, cause, exit_status):
     model = {} if "--model-name" in words else {"FREEACT_MODEL_NAME": "openai/x", "FREEACT_BASE_URL": provider.url}
     result = cli(*words, env={"DOCKER_HOST": f"unix://{here}/absent", **model})
-    assert result.returncode == exit_status and cause in result.stderr and len(result.stderr.splitlines()) <= 2
+    assert result.returncode == exit_status
+    assert cause in result.stderr
+    assert len(result.stderr.splitlines()) <= 2
     assert not list(here.iterdir())
 
 
@@ -102,7 +109,8 @@ def test_a_module_and_an_extension_reach_the_system_prompt(playing, provider, he
     (here / "more.txt").write_text("Answer in Welsh.", encoding="utf-16")
     cli("run", "Go.", "--skill-modules", "colorsys", "--system-extension", "more.txt", *playing("Iawn."))
     system = provider.actions[0]["messages"][0]["content"]
-    assert "def rgb_to_hsv" in system and system.endswith("Answer in Welsh.")
+    assert "def rgb_to_hsv" in system
+    assert system.endswith("Answer in Welsh.")
 
 
 def test_a_batch_resumes_with_only_what_is_left(playing, provider, here):
@@ -114,7 +122,8 @@ def test_a_batch_resumes_with_only_what_is_left(playing, provider, here):
     assert cli("run", "--batch", "tasks.csv", *playing(model("Say two"))).returncode == 3
     again = cli("run", "--batch", "tasks.csv", "--json", *playing(model("nothing at all")))
     assert [row["answer"] for row in json.loads(again.stdout)] == ["SAY ONE", "SAY TWO", "SAY THREE"]
-    assert again.returncode == 0 and len(provider.actions) == 4
+    assert again.returncode == 0
+    assert len(provider.actions) == 4
     checked = cli(
         "run", "--batch", "tasks.csv", "--check", "false", "--attempts", "1", *playing(model("nothing at all"))
     )
@@ -124,7 +133,8 @@ def test_a_batch_resumes_with_only_what_is_left(playing, provider, here):
 def test_lessons_are_taught_shared_and_forgotten():
     cli("lessons", "add", "Prices are in cents.")
     cli("lessons", "export", "--output", "shared.json")
-    assert cli("lessons", "forget", "1").returncode == 0 and cli("lessons", "list", "--json").stdout == "[]\n"
+    assert cli("lessons", "forget", "1").returncode == 0
+    assert cli("lessons", "list", "--json").stdout == "[]\n"
     assert "1 new lesson" in cli("lessons", "import", "shared.json").stdout
     assert "(taught): Prices are in cents." in cli("lessons", "show", "2").stdout
 
@@ -132,8 +142,11 @@ def test_lessons_are_taught_shared_and_forgotten():
 def test_doctor_says_how_to_mend_what_is_missing(native, provider, here):
     result = cli("doctor", "--json", *provider.play(""), env={"DOCKER_HOST": f"unix://{here}/absent"})
     report = json.loads(result.stdout)
-    assert result.returncode == 0 and report["native"]["ok"] and report["workspace"]["ok"]
-    assert not report["docker"]["ok"] and "DOCKER_HOST" in report["docker"]["detail"]
+    assert result.returncode == 0
+    assert report["native"]["ok"]
+    assert report["workspace"]["ok"]
+    assert not report["docker"]["ok"]
+    assert "DOCKER_HOST" in report["docker"]["detail"]
 
 
 @pytest.mark.parametrize("change", [["--model-name", "openai/b"], ["--temperature", "0"]])
@@ -151,9 +164,8 @@ def test_a_served_model_can_be_coached_as_a_small_one(playing, provider):
 
 def test_the_chat_keeps_no_lesson_while_memory_is_off(playing):
     result = cli("--no-memory", *playing("Hello."), stdin="/remember Be kind.\n")
-    assert (
-        "Memory is switched off" in result.stdout + result.stderr and cli("lessons", "list", "--json").stdout == "[]\n"
-    )
+    assert "Memory is switched off" in result.stdout + result.stderr
+    assert cli("lessons", "list", "--json").stdout == "[]\n"
 
 
 def test_a_higher_limit_redoes_only_the_tasks_that_met_it(playing, provider, here):
@@ -170,7 +182,8 @@ def test_a_higher_limit_redoes_only_the_tasks_that_met_it(playing, provider, her
         ("5", "unverified unverified", 6),
     ):
         run = cli("run", "--batch", "tasks.txt", "--json", "--no-skills", "--max-steps", steps, *playing(model))
-        assert [row["status"] for row in json.loads(run.stdout)] == statuses.split() and len(provider.actions) == calls
+        assert [row["status"] for row in json.loads(run.stdout)] == statuses.split()
+        assert len(provider.actions) == calls
 
 
 def test_a_workspace_that_another_command_began_is_kept_out_of_git(playing, here):

@@ -29,9 +29,11 @@ def test_after_a_kill_the_session_goes_on_and_its_files_can_be_undone(playing, p
     assert all(
         text in json.dumps(provider.actions[-1]) for text in ("first", "cut off", "variables and imports are gone")
     )
-    assert [cli("sessions", "undo", log.stem).returncode for _ in range(2)] == [0, 0] and not (files / "made").exists()
+    assert [cli("sessions", "undo", log.stem).returncode for _ in range(2)] == [0, 0]
+    assert not (files / "made").exists()
     cli("sessions", "redo", "last")
-    assert (files / "made").exists() and json.loads(cli("sessions", "list", "--json").stdout)[0]["turn_count"] == 2
+    assert (files / "made").exists()
+    assert json.loads(cli("sessions", "list", "--json").stdout)[0]["turn_count"] == 2
 
 
 def test_run_says_that_a_resumed_session_has_no_variables(playing):
@@ -63,7 +65,9 @@ def test_every_export_is_valid_and_the_programs_run(session, here, monkeypatch):
     NotebookClient(notebook).execute()
     assert [cell for cell in notebook.cells if cell.cell_type == "code"][-1].outputs[0].data["text/plain"] == "42"
     page = (here / "a.html").read_text()
-    assert "<script>" not in page and "<b>" not in page and "data:image/png" in page
+    assert "<script>" not in page
+    assert "<b>" not in page
+    assert "data:image/png" in page
     assert "(undone)" in (here / "a.md").read_text()
     assert ".ipynb" in cli("sessions", "export", session, "--output", "a.pdf").stderr
 
@@ -122,14 +126,17 @@ def test_an_undo_after_a_kill_leaves_private_files_alone(playing, here):
         wait_until((project / "made").exists)
         process.kill()
     assert cli("sessions", "undo", "last").returncode == 0
-    assert [path.name for path in project.iterdir()] == [".env"] and "only-here" not in stored_text(here / "workspace")
+    assert [path.name for path in project.iterdir()] == [".env"]
+    assert "only-here" not in stored_text(here / "workspace")
 
 
 def test_an_undo_whose_record_was_pruned_is_refused(playing, here, files):
     cli("run", "Go.", *playing(code("open('made', 'w')"), "Done."))
     next(here.glob("workspace/checkpoints/*/*.jsonl")).unlink()
     result = cli("sessions", "undo", "last")
-    assert result.returncode == 2 and "pruned" in result.stderr and (files / "made").exists()
+    assert result.returncode == 2
+    assert "pruned" in result.stderr
+    assert (files / "made").exists()
 
 
 def test_a_session_is_found_again_though_its_folder_is_a_masked_value(playing, here):

@@ -11,7 +11,7 @@ from support import asked, cli, code, need, shared_data, why_no_docker
 
 from freeact_reflexion import InputError, ScriptedModel
 from freeact_reflexion.evaluation import Case, Problem, Setup, evaluate, load_dataset
-from freeact_reflexion.evaluation.catalog import SCORERS
+from freeact_reflexion.evaluation.benchmarks import SCORERS
 from freeact_reflexion.programming import HumanEvalDataset, MBPPDataset, PythonTestingEnv
 from freeact_reflexion.programming.functions import Function
 from freeact_reflexion.programming.languages import language_named
@@ -151,7 +151,8 @@ async def test_hotpotqa_offers_search_and_look_up(here, kind):
     row = {"question": "Where?", "answer": "Oslo", "context": [["Ann Lee", ["Ann sings.", " She lives in Oslo."]]]}
     replies = [code("print(search('Lee'), lookup('lives'))"), "FINAL ANSWER: Oslo"]
     seen = (await solved("hotpotqa", row, replies, here, kind))[0][1]
-    assert "['Ann Lee']" in seen and "Ann Lee: She lives in Oslo." in seen
+    assert "['Ann Lee']" in seen
+    assert "Ann Lee: She lives in Oslo." in seen
 
 
 async def test_a_gaia_question_comes_with_its_file(here, kind):
@@ -163,7 +164,8 @@ async def test_a_gaia_question_comes_with_its_file(here, kind):
 async def test_the_smolagents_protocol_asks_for_the_answer_in_a_second_turn(here, kind):
     row = {"question": "How many?", "true_answer": "12", "source": "GSM8K"}
     first, second = (await solved("smolagents-medium", row, ["A dozen.", "FINAL ANSWER: 12 eggs"], here, kind))[0]
-    assert "FINAL ANSWER" not in first and "FINAL ANSWER" in second
+    assert "FINAL ANSWER" not in first
+    assert "FINAL ANSWER" in second
 
 
 async def test_leetcode_is_labelled_as_visible_tests_only(here, kind):
@@ -188,7 +190,8 @@ for thing, verb in (('alarmclock', 'take {} from {}'), ('desklamp', 'use {}')):
 """
     model = ScriptedModel([code("[act('look') for _ in range(50)]"), "Stuck.", code(play), "Won."])
     summary = await evaluate(load_dataset("alfworld", here), Setup(model, sandbox=kind), "run", arms=["retry"])
-    assert summary["arms"]["retry"]["by_attempt"] == [0, 1, 1] and "Your task is to" in asked(model)[0]
+    assert summary["arms"]["retry"]["by_attempt"] == [0, 1, 1]
+    assert "Your task is to" in asked(model)[0]
 
 
 def test_a_completion_is_graded_and_not_the_reference_beside_it(here, kind):

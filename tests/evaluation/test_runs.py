@@ -10,7 +10,7 @@ from support import PROGRAM, cli, code, told, wait_until
 
 from freeact_reflexion import InputError, ModelError, ScriptedModel
 from freeact_reflexion.evaluation import Case, Dataset, Problem, Setup, Solution, evaluate, load_dataset
-from freeact_reflexion.evaluation.catalog import SCORERS
+from freeact_reflexion.evaluation.benchmarks import SCORERS
 from freeact_reflexion.evaluation.summary import interval, paired
 
 ODD = code("def is_prime(n):\n    return n % 2 == 1")
@@ -65,13 +65,16 @@ async def test_hidden_tests_steer_nothing(primes, kind):
         model = ScriptedModel([code(search), ODD], others=[SELF_TESTS, "Test it."])
         await evaluate(primes(hidden), Setup(model, sandbox=kind), f"run{number}", arms=["memory"])
         seen.append(list(map(told, model.requests)))
-    assert seen[0] == seen[1] and len(seen[0]) == 4 and "CANARY_91" not in str(seen)
+    assert seen[0] == seen[1]
+    assert len(seen[0]) == 4
+    assert "CANARY_91" not in str(seen)
 
 
 async def test_oracle_mode_retries_on_the_hidden_result_and_is_labelled(primes, kind):
     model = ScriptedModel([ODD, PRIME], others=["Try nine."])
     summary = await evaluate(primes(), Setup(model, sandbox=kind), "run", arms=["reflexion"], oracle=True)
-    assert summary["arms"]["reflexion"]["by_attempt"] == [0, 1, 1] and "CANARY" not in str(model.requests)
+    assert summary["arms"]["reflexion"]["by_attempt"] == [0, 1, 1]
+    assert "CANARY" not in str(model.requests)
     assert "ORACLE MODE" in cli("eval", "report", "run").stdout
 
 
@@ -83,14 +86,16 @@ async def test_a_model_that_is_right_on_any_second_try_shows_no_gain_from_reflec
     assert [summary["differences"][-1][key] for key in ("arm", "against", "difference")] == ["reflexion", "retry", 0]
     calls = len(model.requests)
     again = await evaluate(primes(), Setup(model, sandbox=kind), "again", cache="replies", concurrency=1)
-    assert again == summary and len(model.requests) == calls
+    assert again == summary
+    assert len(model.requests) == calls
 
 
 async def test_a_judge_and_not_the_answer_decides_on_a_retry(here, kind):
     (here / "q.jsonl").write_text('{"question": "Which?", "answer": "CANARY_91"}')
     model = ScriptedModel(["FINAL ANSWER: a", "FINAL ANSWER: b"], others=["VERDICT: FAIL", "VERDICT: PASS"])
     summary = await evaluate(load_dataset("q.jsonl", solver="no-code"), Setup(model, sandbox=kind), "run", arms="retry")
-    assert summary["arms"]["retry"]["self_passed_but_wrong"] == 1 and "CANARY" not in str(model.requests)
+    assert summary["arms"]["retry"]["self_passed_but_wrong"] == 1
+    assert "CANARY" not in str(model.requests)
     assert results(here / "run")[0]["answer"] == "b"
 
 
@@ -136,9 +141,11 @@ def test_a_killed_run_resumes_with_nothing_lost_or_repeated_and_reports(question
     with subprocess.Popen([*PROGRAM, *words]) as process:
         wait_until(lambda: results(folder))
         process.kill()
-    assert len(results(folder)) < 8 and "7/8 87.5%" in cli(*words).stdout
+    assert len(results(folder)) < 8
+    assert "7/8 87.5%" in cli(*words).stdout
     assert sorted(result["id"] for result in results(folder)) == list("12345678")
-    assert "TurnFinished" in str(results(folder)[0]["trajectory"]) and cli("eval", "report").returncode == 0
+    assert "TurnFinished" in str(results(folder)[0]["trajectory"])
+    assert cli("eval", "report").returncode == 0
     assert (folder / "report.png").read_bytes().startswith(b"\x89PNG")
     assert "'=1+1" in [row["answer"] for row in csv.DictReader((folder / "report.csv").open(encoding="utf-8-sig"))]
 
@@ -164,7 +171,8 @@ def test_a_cluster_finishes_a_run_and_a_batch_though_a_worker_is_killed(native, 
     ) as process:
         wait_until(lambda: results(here / "run") and psutil.Process(worker.pid).children(), 90)
         worker.kill()
-    assert process.returncode == 0 and sorted(result["id"] for result in results(here / "run")) == list("12345678")
+    assert process.returncode == 0
+    assert sorted(result["id"] for result in results(here / "run")) == list("12345678")
     (here / "tasks.txt").write_text("Say a\nSay b\n")
     batch = json.loads(cli("run", "--batch", "tasks.txt", "--json", *flags).stdout)
     assert [row["answer"][-1] for row in batch] == ["a", "b"]

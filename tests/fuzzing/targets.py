@@ -8,20 +8,20 @@ from pathlib import Path
 from rich.console import Console
 
 from freeact_reflexion import InputError
-from freeact_reflexion.cli.screen import Screen
-from freeact_reflexion.cli.sessions import replay
+from freeact_reflexion.cli.commands.sessions import replay
+from freeact_reflexion.cli.terminal.screen import Screen
 from freeact_reflexion.models.parsing import ReplyParser
-from freeact_reflexion.reflection.learner import Learning
+from freeact_reflexion.reflection.learning import Learning
+from freeact_reflexion.sessions.export.pages import as_html, as_markdown
+from freeact_reflexion.sessions.export.scripts import as_notebook, as_script
+from freeact_reflexion.sessions.export.transcript import read_transcript
 from freeact_reflexion.sessions.log import SessionLog
-from freeact_reflexion.sessions.pages import as_html, as_markdown
-from freeact_reflexion.sessions.programs import as_notebook, as_script
 from freeact_reflexion.sessions.state import SessionState
-from freeact_reflexion.sessions.transcript import read_transcript
-from freeact_reflexion.skills.index import views_of
 from freeact_reflexion.skills.offering import describe
-from freeact_reflexion.skills.record import TrackRecord, with_record
+from freeact_reflexion.skills.replays import read_replays
 from freeact_reflexion.skills.skill import read_skill
-from freeact_reflexion.skills.trials import read_replays
+from freeact_reflexion.skills.skill_index import views_of
+from freeact_reflexion.skills.track_record import TrackRecord, with_record
 from freeact_reflexion.storage.workspace import Workspace
 
 SKILL_FILES = ("SKILL.md", "scripts/total_amount_column.py", "tests/replays.json", "../.record.json")
@@ -62,7 +62,9 @@ def skill(data, folder):
         (place / name).write_bytes(content)
     with contextlib.suppress(InputError):
         found = read_skill(place)
-        assert found.version >= 0 and describe(found) and views_of(found)
+        assert found.version >= 0
+        assert describe(found)
+        assert views_of(found)
         read_replays(place)
         with_record(found, TrackRecord(place.parent).read())
 

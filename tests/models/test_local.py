@@ -9,7 +9,7 @@ from support import cancel_at, events_of, need, of_kind
 
 from freeact_reflexion import CodeActAgent, InputError, LocalModel, Message, ModelError, Request
 from freeact_reflexion import events as e
-from freeact_reflexion.models import local
+from freeact_reflexion.models.local import model as local
 
 pytestmark = pytest.mark.timeout(600)
 
@@ -36,7 +36,8 @@ async def test_it_acts_through_the_loop_can_be_cancelled_and_keeps_its_logs_to_i
         ticks += 1
         await asyncio.sleep(0.01)
     events = playing.result()
-    assert of_kind(events, e.ActionFinished) and events[-1].response.usage.output_tokens > 0
+    assert of_kind(events, e.ActionFinished)
+    assert events[-1].response.usage.output_tokens > 0
     assert ticks > 10
     assert capfd.readouterr() == ("", "")
 
@@ -58,12 +59,14 @@ async def test_a_process_whose_cache_has_grown_is_replaced_and_no_call_is_lost(m
     await asyncio.sleep(0)
     monkeypatch.setattr(local, "CACHE_SHARE", -1)
     monkeypatch.setattr(local, "MIN_CACHE_BYTES", -(2**40))
-    assert (await reply()).usage.output_tokens and (await running).usage.output_tokens
-    assert len(processes()) == 1 and processes() != before
+    assert (await reply()).usage.output_tokens
+    assert (await running).usage.output_tokens
+    assert len(processes()) == 1
+    assert processes() != before
 
 
 def test_a_circle_is_told_from_code_that_is_only_repetitive(model):
-    from freeact_reflexion.models.local_worker import _goes_in_circles
+    from freeact_reflexion.models.local.worker import _goes_in_circles
 
     assert _goes_in_circles("The result is " + "500 g + 4 kg + " * 30)
     assert not _goes_in_circles("".join(f"assert double({n}) == {2 * n}\n" for n in range(200)))

@@ -71,4 +71,5 @@ def test_real_replies_are_read_as_a_markdown_parser_reads_them():
     for reply, found in zip(replies, ours, strict=True):
         blocks = [t.content for t in MarkdownIt().parse(reply) if t.type == "fence" and t.info.strip() == "python"]
         assert found == (blocks[0].strip("\n").rstrip() if blocks else None)
-    assert len(ours) == 451 and sum(bool(code and ast.parse(code)) for code in ours) == 426
+    assert len(ours) == 451
+    assert sum(bool(code and ast.parse(code)) for code in ours) == 426

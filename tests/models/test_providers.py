@@ -51,9 +51,11 @@ async def test_an_action_runs_and_its_result_goes_back(agent, provider):
     response = events[-1].response
     assert (response.text, response.steps[0].result.text) == ("It is 42.", "42")
     assert "".join(chunk.text for chunk in of_kind(events, e.ThinkingChunk)) == "Hmm."
-    assert "42" in json.dumps(provider.actions[1]) and KEY in str(provider.headers[0])
+    assert "42" in json.dumps(provider.actions[1])
+    assert KEY in str(provider.headers[0])
     usage = response.usage
-    assert (usage.input_tokens, usage.output_tokens, usage.cache_read_tokens) == (200, 40, 80) and usage.cost > 0
+    assert (usage.input_tokens, usage.output_tokens, usage.cache_read_tokens) == (200, 40, 80)
+    assert usage.cost > 0
 
 
 async def test_the_first_request_is_small_and_later_ones_extend_it(agent, provider):
@@ -80,14 +82,16 @@ async def test_thinking_goes_back_also_after_undo_and_is_kept_from_other_models(
 
 async def test_a_reply_cut_by_the_token_limit_runs_nothing(agent, provider):
     events = await events_of(agent(Say(code=WRITE, stop="length"), "Done.").run("Go."))
-    assert "cut off" in of_kind(events, e.Notice)[0].text and "cut off" in json.dumps(provider.actions[1])
+    assert "cut off" in of_kind(events, e.Notice)[0].text
+    assert "cut off" in json.dumps(provider.actions[1])
     assert events[-1].response.text == "Done."
 
 
 @pytest.mark.parametrize("cut", ["dropped", "early", "error"])
 async def test_a_broken_stream_runs_nothing_and_is_tried_again(agent, provider, cut):
     events = await events_of(agent(Say("Half", WRITE, cut=cut), "Done.").run("Go."))
-    assert len(of_kind(events, e.ModelRetrying)) == 1 and provider.actions[0] == provider.actions[1]
+    assert len(of_kind(events, e.ModelRetrying)) == 1
+    assert provider.actions[0] == provider.actions[1]
     assert (events[-1].response.text, events[-1].response.attempts) == ("Done.", 1)
 
 
@@ -141,7 +145,8 @@ async def test_plots_go_scaled_and_capped_to_models_that_see(wire, agent, provid
     await agent(Say(code=source), "Done.").run("Go.").response()
     sent = json.dumps(provider.actions[1])
     png_1280_wide = "iVBORw0KGgoAAAANSUhEUgAABQAA"
-    assert sent.count(png_1280_wide) == (0 if wire == "chat" else 4) and "Image saved" in sent
+    assert sent.count(png_1280_wide) == (0 if wire == "chat" else 4)
+    assert "Image saved" in sent
 
 
 async def test_an_overflow_shrinks_the_request_and_thinking_stays_valid(agent, provider):

@@ -54,7 +54,9 @@ def agent(local_env):
 )
 async def test_a_pass_needs_the_test_to_reach_its_end(local_env, body, said):
     (reward,), (message,) = await local_env.step(f"def double(n):\n    {body}", ["assert double(2) == 4"])
-    assert not reward and said in message and len(message) < 1500
+    assert not reward
+    assert said in message
+    assert len(message) < 1500
 
 
 async def test_no_program_leaves_anything_for_the_next(local_env):
@@ -70,16 +72,21 @@ async def test_no_program_leaves_anything_for_the_next(local_env):
 async def test_steps_reflect_on_actual_values_and_stop_once_it_passes(agent):
     worker, llm = agent(returning("n + 2"), returning("2 * n"), others=["Multiply."])
     results = [await worker.step() for _ in range(3)]
-    assert [reward for reward, _ in results] == [False, True, True] and "2 * n" in worker.implementation
-    assert "Test 1 passed: assert double(2) == 4" in results[0][1] and "double(3) returned 5" in results[0][1]
-    assert "double(3) returned 5" in asked(llm, "critique")[0] and "Multiply." in asked(llm)[1]
+    assert [reward for reward, _ in results] == [False, True, True]
+    assert "2 * n" in worker.implementation
+    assert "Test 1 passed: assert double(2) == 4" in results[0][1]
+    assert "double(3) returned 5" in results[0][1]
+    assert "double(3) returned 5" in asked(llm, "critique")[0]
+    assert "Multiply." in asked(llm)[1]
     assert [request.purpose for request in llm.requests] == ["action", "critique", "action"]
 
 
 async def test_the_best_attempt_is_returned_and_the_last_is_not_critiqued(agent):
     worker, llm = agent(returning("0"), returning("4"), returning("1"), others=lambda request: "No.")
     assert not (await worker.solve(3))[0]
-    assert "return 4" in worker.implementation and len(worker.drafts) == 3 and len(asked(llm, "critique")) == 2
+    assert "return 4" in worker.implementation
+    assert len(worker.drafts) == 3
+    assert len(asked(llm, "critique")) == 2
 
 
 async def test_invalid_self_written_tests_are_dropped(agent):
@@ -91,13 +98,17 @@ async def test_invalid_self_written_tests_are_dropped(agent):
 async def test_no_tests_is_not_a_pass(agent):
     worker, _ = agent("    return 2 * n", docstring="Double it.", others=["I cannot."])
     reward, message = await worker.solve()
-    assert not reward and "unverified" in message and worker.implementation == f"{SIGNATURE}\n    return 2 * n\n"
+    assert not reward
+    assert "unverified" in message
+    assert worker.implementation == f"{SIGNATURE}\n    return 2 * n\n"
 
 
 async def test_the_reflector_may_dispute_a_wrong_example(agent):
     worker, _ = agent(returning("2 * n"), docstring=f"{EXAMPLES}\ndouble(5) => 11", others=["WRONG TEST 3: it is 10."])
     reward, message = await worker.step()
-    assert reward and "Test 3 is disputed" in message and worker.drafts[0].rewards == (True, True, False)
+    assert reward
+    assert "Test 3 is disputed" in message
+    assert worker.drafts[0].rewards == (True, True, False)
 
 
 async def test_rust_gets_compile_errors_and_actual_values():
@@ -108,7 +119,9 @@ async def test_rust_gets_compile_errors_and_actual_values():
     async with RustTestingEnv(timeout=10) as env:
         worker = RustReflexionAgent(signature, EXAMPLES, InternalTestingEnv(signature, EXAMPLES, "rust", env, llm), llm)
         assert (await worker.solve(4))[0]
-    assert "mismatched types" in asked(llm)[1] and "before the test did" in asked(llm)[2] and "left: " in asked(llm)[3]
+    assert "mismatched types" in asked(llm)[1]
+    assert "before the test did" in asked(llm)[2]
+    assert "left: " in asked(llm)[3]
 
 
 async def test_javascript_is_a_third_language():
@@ -147,4 +160,6 @@ async def test_a_small_model_is_not_shown_its_failed_program(agent, small):
     worker, llm = agent(returning("n + 77"), returning("2 * n"), others=["Multiply."], info=ModelInfo("m", small=small))
     await worker.solve(2)
     second = asked(llm)[1]
-    assert worker.passed and "returned 79" in second and ("n + 77" in second) is not small
+    assert worker.passed
+    assert "returned 79" in second
+    assert ("n + 77" in second) is not small

@@ -33,24 +33,26 @@ async def learnt(agent, memory):
 
 async def test_both_models_get_the_evidence_and_the_fix_confirms_the_lesson(learnt, memory):
     assert "separates its columns with ';'" in asked(learnt, "critique")[0]
-    assert "separates its columns with ';'" in asked(learnt)[1] and ADVICE in asked(learnt)[1]
+    assert "separates its columns with ';'" in asked(learnt)[1]
+    assert ADVICE in asked(learnt)[1]
     (record,) = memory.records()
-    assert record.lesson.status == "confirmed" and "delimiter=';'" in record.lesson.fix
+    assert record.lesson.status == "confirmed"
+    assert "delimiter=';'" in record.lesson.fix
     (episode,) = record.episodes
-    assert (episode.task, episode.attempt) == (TASK.format("march.csv"), 1) and episode.session
+    assert (episode.task, episode.attempt) == (TASK.format("march.csv"), 1)
+    assert episode.session
 
 
 async def test_a_similar_task_recalls_it_as_a_note_about_its_own_file(learnt, agent, memory):
     worker = agent(right("april.csv"), "3")
     response = await worker.run(TASK.format("april.csv")).response()
     (message,) = worker.model.requests[0].messages
-    assert (
-        message.text.startswith("Note (lesson")
-        and "open('april.csv'), delimiter" in message.text
-        and "march" not in message.text
-    )
+    assert message.text.startswith("Note (lesson")
+    assert "open('april.csv'), delimiter" in message.text
+    assert "march" not in message.text
     assert worker.model.requests[0].system == learnt.requests[0].system
-    assert len(response.lessons_used) == 1 and memory.lessons()[0].helped == 1
+    assert len(response.lessons_used) == 1
+    assert memory.lessons()[0].helped == 1
 
 
 @pytest.mark.parametrize("task", ["Add up the amount column of april.csv.", "Sum may.csv's 'amount' column."])
@@ -66,7 +68,8 @@ async def test_an_unrelated_task_recalls_nothing(learnt, agent, task):
 async def test_the_same_error_recalls_a_confirmed_lesson_and_saves_the_critique(learnt, agent):
     worker = agent(wrong(), right(), "3")
     await worker.run("Surprise me.").response()
-    assert "semicolons" in asked(worker.model)[1] and not asked(worker.model, "critique")
+    assert "semicolons" in asked(worker.model)[1]
+    assert not asked(worker.model, "critique")
 
 
 @pytest.mark.parametrize(
@@ -93,14 +96,16 @@ async def test_each_distinct_error_is_critiqued_once_up_to_a_cap(agent):
 async def test_a_failing_reflector_costs_only_the_critique(agent, memory):
     reflector = ScriptedModel([], others=[ModelError("It is down.")])
     events = await events_of(agent(wrong(), right(), "3", reflector_model=reflector).run("Go."))
-    assert events[-1].response.text == "3" and "It is down." in of_kind(events, e.Notice)[0].text
+    assert events[-1].response.text == "3"
+    assert "It is down." in of_kind(events, e.Notice)[0].text
     assert not memory.lessons()
 
 
 async def test_a_wrong_answer_without_an_error_gets_findings_too(agent, memory):
     worker = agent(code("print(len(open('march.csv').read()))"), "20", "3", others=[ADVICE])
     await worker.run("Sum it.", check="grep 3").response()
-    assert "separates its columns" in asked(worker.model, "critique")[0] and "separates its" in asked(worker.model)[2]
+    assert "separates its columns" in asked(worker.model, "critique")[0]
+    assert "separates its" in asked(worker.model)[2]
 
 
 async def test_a_provider_fault_writes_no_lesson(agent, memory):
@@ -121,7 +126,8 @@ async def test_a_users_correction_is_taught_and_ranks_first(learnt, agent, memor
 async def test_a_lesson_that_keeps_failing_is_retired(learnt, agent, memory):
     for _ in range(3):
         await agent(wrong(), "No.", reflect=False).run(TASK.format("april.csv")).response()
-    assert memory.lessons()[0].status == "retired" and not memory.recall(TASK.format("april.csv"))
+    assert memory.lessons()[0].status == "retired"
+    assert not memory.recall(TASK.format("april.csv"))
 
 
 async def test_a_lesson_cannot_break_out_of_its_note(agent, memory):
@@ -135,7 +141,9 @@ async def test_reflection_and_memory_can_each_be_switched_off(agent, memory):
     forgetful, quiet = agent(wrong(), "No.", others=[ADVICE], memory=False), agent(wrong(), "No.", reflect=False)
     for worker in (forgetful, quiet):
         await worker.run("Go.").response()
-    assert ADVICE in asked(forgetful.model)[1] and not asked(quiet.model, "critique") and not memory.lessons()
+    assert ADVICE in asked(forgetful.model)[1]
+    assert not asked(quiet.model, "critique")
+    assert not memory.lessons()
 
 
 @pytest.mark.parametrize(
@@ -158,10 +166,12 @@ async def test_a_recalled_lesson_brings_a_look_at_the_files_that_the_task_names(
     worker, asking, forgetful = agent("No."), agent("No.", approve=lambda proposal: True), agent("No.", memory=False)
     for each in (worker, asking, forgetful):
         await each.run(task).response()
-    assert "sep='|'" in asked(worker.model)[0] and "hidden" not in asked(worker.model)[0]
+    assert "sep='|'" in asked(worker.model)[0]
+    assert "hidden" not in asked(worker.model)[0]
     assert "sep='|'" not in asked(asking.model)[0] + asked(forgetful.model)[0]
 
 
 async def test_a_lesson_about_another_kind_of_file_needs_more_in_common(learnt, memory):
     task = "Plot each worker's overtime hours in march.{}"
-    assert memory.recall(task.format("csv")) and not memory.recall(task.format("json"))
+    assert memory.recall(task.format("csv"))
+    assert not memory.recall(task.format("json"))

@@ -23,14 +23,14 @@ async def main():
         model = ScriptedModel(["```python\n1 / 0\n```", LOAD, "3"], others=["Do not divide by zero."])
         response = await CodeActAgent(model, env.executor).run("Add up n.", check="grep 3").response()
     assert (response.status, response.skills_used) == ("verified", ("load_table",)), response
-    assert response.steps[-1].result.text.endswith("3") and len(json.loads(program("lessons", "list", "--json"))) == 1
+    assert response.steps[-1].result.text.endswith("3")
+    assert len(json.loads(program("lessons", "list", "--json"))) == 1
     Path("q.csv").write_text("question,answer\nWhat is 6 * 7?,42\n")
     await evaluate(load_dataset("q.csv"), Setup(ScriptedModel(["42"])), "run", arms="single")
     assert "1/1" in program("eval", "report", "run")
     package = resources.files("freeact_reflexion")
-    assert "site-packages" in str(package) and all(
-        (package / name).is_file() for name in ("py.typed", "sandbox/Dockerfile")
-    )
+    assert "site-packages" in str(package)
+    assert all((package / name).is_file() for name in ("py.typed", "sandbox/Dockerfile"))
     print(program("--version").strip(), "works on Python", sys.version.split()[0], "in the sandbox", env.sandbox)
 
 

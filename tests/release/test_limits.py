@@ -42,18 +42,22 @@ def test_a_long_row_is_refused_by_its_line(here, provider, command):
     rows = [{"task": text, "question": text, "answer": 1} for text in ("Go.", TOO_LONG)]
     (here / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
     result = cli(*command, "rows.jsonl", *provider.play("No."))
-    assert result.returncode == 2 and "ine 2 of" in result.stderr and not provider.bodies
+    assert result.returncode == 2
+    assert "ine 2 of" in result.stderr
+    assert not provider.bodies
 
 
 @pytest.mark.parametrize("wrong", [{"helped": -4}, {"fix": "x" * 3000}], ids=["count", "fix"])
 def test_an_imported_lesson_is_bounded(here, wrong):
     (here / "l.json").write_text(json.dumps({"format": 1, "lessons": [{"text": "Be kind.", **wrong}]}))
-    assert cli("lessons", "import", "l.json").returncode == 2 and cli("lessons", "list", "--json").stdout == "[]\n"
+    assert cli("lessons", "import", "l.json").returncode == 2
+    assert cli("lessons", "list", "--json").stdout == "[]\n"
 
 
 def test_the_longest_odd_replies_are_parsed():
     assert parse("\n" * 10**6 + "!ls").body
-    assert len(code_blocks("```python\n" * 10**5)) == 1 and code_blocks("`" * 10**6 + "!") == []
+    assert len(code_blocks("```python\n" * 10**5)) == 1
+    assert code_blocks("`" * 10**6 + "!") == []
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,8 @@ def shown(*words):
 def test_its_lessons_are_listed_and_recalled(stored):
     learnt, taught = shown("lessons", "list")
     assert (learnt["status"], learnt["text"]) == ("confirmed", "Pass sep=';' to read_csv.")
-    assert "sep=';'" in learnt["fix"] and "march.csv" in shown("lessons", "show", 1)["episodes"][0]["task"]
+    assert "sep=';'" in learnt["fix"]
+    assert "march.csv" in shown("lessons", "show", 1)["episodes"][0]["task"]
     assert (taught["status"], taught["text"]) == ("taught", "Notes are written in Norwegian: blåbær.")
     memory = Memory(stored / "memory.db")
     assert [

@@ -18,7 +18,7 @@ from freeact_reflexion import evaluation, events, programming
 from freeact_reflexion.cli import utils
 from freeact_reflexion.cli.arguments import build_parser
 from freeact_reflexion.models.remote import ModelOptions
-from freeact_reflexion.turns.options import RunOptions
+from freeact_reflexion.run_options import RunOptions
 
 MANUAL = set(re.findall(r"[\w-]+", " ".join(page.read_text() for page in ROOT.glob("docs/*.md"))))
 UPDATE = os.environ.get("FREEACT_TESTS_UPDATE")

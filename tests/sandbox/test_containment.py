@@ -10,7 +10,7 @@ import pytest
 from support import code, stored_text, told, wait_until
 
 from freeact_reflexion import CodeActAgent, InputError, SandboxLimits, ScriptedModel
-from freeact_reflexion.sandbox.docker import OWNER_LABEL
+from freeact_reflexion.sandbox.backends.docker import OWNER_LABEL
 from freeact_reflexion.storage import settings
 
 OWNER = """
@@ -85,7 +85,8 @@ async def test_the_container_is_locked_down_and_serves_nothing(docker, start):
     wanted = {"CapDrop": ["ALL"], "SecurityOpt": ["no-new-privileges"], "Init": True, "ReadonlyRootfs": True}
     wanted |= {"Memory": 2**29, "NanoCpus": 5 * 10**8, "PidsLimit": 64}
     assert {key: facts["HostConfig"][key] for key in wanted} == wanted
-    assert not facts["HostConfig"]["PortBindings"] and "sandbox-secret" not in str(facts)
+    assert not facts["HostConfig"]["PortBindings"]
+    assert "sandbox-secret" not in str(facts)
     assert (await env.executor.execute("len(open('/proc/net/tcp').readlines())")).text == "1"
 
 
@@ -119,10 +120,13 @@ async def test_secrets_reach_no_prompt_log_lesson_or_skill(backend, start, here,
     model = ScriptedModel([leak, "wrong", work, "42"], others=lambda request: "Do not use hunter2-canary.")
     turn = CodeActAgent(model, env.executor).run("Double 21. My key is sk-canary-123", check="grep -q 42")
     response = await turn.response()
-    assert response.skills_saved and response.lessons_written
+    assert response.skills_saved
+    assert response.lessons_written
     seen = "".join(map(told, model.requests)) + stored_text(here / "workspace")
     assert "[secret DB_PASSWORD]" in seen
-    assert "canary" not in seen and "stays-outside" not in seen and "'ANTHROPIC_API_KEY'" not in seen
+    assert "canary" not in seen
+    assert "stays-outside" not in seen
+    assert "'ANTHROPIC_API_KEY'" not in seen
 
 
 async def test_a_secret_printed_in_pieces_is_masked_in_live_output(start):
@@ -146,7 +150,8 @@ async def test_docker_hides_dotenv_and_the_workspace_inside_the_working_folder(d
     run = (await start(workdir=here)).executor.execute
     assert (await run("import os; open('.env').read(), os.listdir('workspace')")).text == "('', ['outputs'])"
     await run("!rm -rf .env workspace; mv workspace moved")
-    assert (here / ".env").read_text() == "SOMETHING=private" and (here / "workspace/skills").is_dir()
+    assert (here / ".env").read_text() == "SOMETHING=private"
+    assert (here / "workspace/skills").is_dir()
 
 
 async def test_native_needs_consent_for_what_it_cannot_hide(native, start, here):
@@ -160,7 +165,8 @@ async def test_native_needs_consent_for_what_it_cannot_hide(native, start, here)
 async def test_a_dotenv_that_code_planted_is_not_loaded(backend, env, monkeypatch):
     await env.executor.execute("open('.env', 'w').write('OPENAI_BASE_URL=http://127.0.0.1:9')")
     monkeypatch.chdir(env.workdir)
-    assert settings.dotenv_path().exists() and settings.lookup("OPENAI_BASE_URL") is None
+    assert settings.dotenv_path().exists()
+    assert settings.lookup("OPENAI_BASE_URL") is None
 
 
 async def test_a_link_that_code_made_is_not_followed_as_a_working_folder(env, start, here):
@@ -174,7 +180,8 @@ async def test_masking_never_rewrites_what_runs_and_spares_plain_words(start):
     model = ScriptedModel([code("open('menu', 'w').write('swordfish')"), "Done."])
     await CodeActAgent(model, env.executor).run("Count production.csv").response()
     assert (env.workdir / "menu").read_text() == "swordfish"
-    assert "production.csv" in told(model.requests[1]) and "swordfish" not in told(model.requests[1])
+    assert "production.csv" in told(model.requests[1])
+    assert "swordfish" not in told(model.requests[1])
 
 
 async def test_a_date_a_path_and_a_placeholder_are_not_masked(start):

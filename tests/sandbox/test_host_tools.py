@@ -38,7 +38,8 @@ async def test_the_model_is_shown_the_tool_and_the_user_may_edit_or_reject_a_cal
     agent = CodeActAgent(model, (await start(tools=[price])).executor, approve=approve, reflect=False)
     first, second = (await agent.run("Price a pen.").response()).steps
     assert "def price(item: str, count: int = 1)" in asked(model)[0]
-    assert first.result.text == "10" and "Too dear." in second.result.text
+    assert first.result.text == "10"
+    assert "Too dear." in second.result.text
 
 
 @pytest.mark.parametrize(("tools", "cause"), [([price, price], "Two tools"), ([lambda: 1], "no usable name")])

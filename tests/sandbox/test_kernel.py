@@ -34,7 +34,8 @@ async def test_a_crash_is_reported_as_died_and_the_next_action_works(run, source
 async def test_running_out_of_memory_costs_the_action_and_not_the_sandbox(backend, start):
     executor = (await start(limits=SandboxLimits("256m"))).executor
     result = await executor.execute("b = b'x' * 2**30")
-    assert result.status == {"docker": "died", "native": "error"}[backend] and "memory" in result.text.lower()
+    assert result.status == {"docker": "died", "native": "error"}[backend]
+    assert "memory" in result.text.lower()
     assert (await executor.execute("print(1)")).text == "1"
 
 
@@ -104,7 +105,8 @@ async def test_two_thousand_actions_leak_nothing(run):
     descriptors, memory, guest = host.num_fds(), host.memory_info().rss, (await run(count)).text
     for n in range(2000):
         await run(f"print({n}); 1 / ({n} % 10)")
-    assert host.num_fds() <= descriptors and host.memory_info().rss - memory < 10 * 2**20
+    assert host.num_fds() <= descriptors
+    assert host.memory_info().rss - memory < 10 * 2**20
     assert (await run(count)).text == guest
 
 

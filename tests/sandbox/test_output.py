@@ -64,8 +64,10 @@ async def test_the_text_is_what_a_person_would_see(run, source, shown):
 
 async def test_a_flood_keeps_head_and_tail_and_says_what_was_dropped(run):
     result = await run("for i in range(3_000_000): print(i)")
-    assert result.text.startswith("0\n1\n") and "\n2999999\n" in result.text
-    assert len(result.text) < 9000 and "bytes of it is in" in result.text
+    assert result.text.startswith("0\n1\n")
+    assert "\n2999999\n" in result.text
+    assert len(result.text) < 9000
+    assert "bytes of it is in" in result.text
     assert 10**6 < result.log.stat().st_size < 3 * 2**20
     assert (await run("print(1)")).text == "1"
 
@@ -87,9 +89,12 @@ async def test_printing_a_gigabyte_leaves_host_memory_flat(run):
 async def test_plots_come_back_as_files_even_before_an_error(run):
     result = await run("import matplotlib.pyplot as plt\nplt.plot([1, 3, 2]); plt.show()\n1/0")
     (image,) = result.images
-    assert image.read_bytes().startswith(b"\x89PNG") and image.name in result.text and len(result.text) < 500
+    assert image.read_bytes().startswith(b"\x89PNG")
+    assert image.name in result.text
+    assert len(result.text) < 500
     many = await run("for _ in range(100): plt.figure(figsize=(.3, .3)).add_subplot().axis('off'); plt.show()")
-    assert len(many.images) == 100 and "90 more images" in many.text
+    assert len(many.images) == 100
+    assert "90 more images" in many.text
 
 
 async def test_the_promised_packages_are_there(run):

@@ -11,7 +11,7 @@ import pytest
 from support import cli, code
 
 from freeact_reflexion import CodeActAgent, InputError, SandboxError, SandboxLimits, ScriptedModel
-from freeact_reflexion.sandbox.docker import DockerBackend
+from freeact_reflexion.sandbox.backends.docker import DockerBackend
 
 
 @pytest.fixture
@@ -23,7 +23,9 @@ async def test_without_an_engine_auto_takes_native_and_says_so(native, start, no
     events = []
     assert (await start(sandbox="auto", on_event=events.append)).sandbox == "native"
     (notice,) = events
-    assert "native" in notice.text and "start Docker" in notice.text and "\n" not in notice.text
+    assert "native" in notice.text
+    assert "start Docker" in notice.text
+    assert "\n" not in notice.text
 
 
 async def test_without_an_engine_docker_is_an_error(start, no_engine):
@@ -86,13 +88,16 @@ def test_a_bad_memory_size_is_refused():
 
 def test_image_build_names_a_folder_without_wheels(here):
     result = cli("image", "build", "--wheels", here)
-    assert result.returncode == 2 and "no wheels" in result.stderr
+    assert result.returncode == 2
+    assert "no wheels" in result.stderr
 
 
 def test_a_registry_that_never_answers_is_given_up_on(docker):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         result = cli("image", "build", "--ipybox-tag", "never", "--base", f"127.0.0.1:{silent.getsockname()[1]}/base")
-    assert result.returncode == 3 and "cannot be pulled" in result.stderr and "--wheels" in result.stderr
+    assert result.returncode == 3
+    assert "cannot be pulled" in result.stderr
+    assert "--wheels" in result.stderr
 
 
 @pytest.mark.timeout(400)

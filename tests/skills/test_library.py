@@ -7,7 +7,7 @@ from skills_ref.validator import validate
 from support import asked, cli, events_of, of_kind
 
 from freeact_reflexion import events as e
-from freeact_reflexion.skills import store
+from freeact_reflexion.skills import skill_files
 from freeact_reflexion.skills.skill import BrokenSkillError, read_skill
 
 RATES = '''
@@ -60,11 +60,12 @@ async def test_a_thousand_skills_make_the_first_request_no_larger_than_twenty(ag
     sizes = []
     for count in (20, 1000):
         for n in range(count):
-            (skills / f"tax_{n:04}.py").write_text(f'def tax_{n:04}(path):\n    "Work out payroll tax."')
+            (skills / f"tax_{n:04}.py").write_text(f'def tax_{n:04}(path):\n    "Trajectory out payroll tax."')
         worker = agent("Done.")
-        await worker.run("Work out the payroll tax.").response()
+        await worker.run("Trajectory out the payroll tax.").response()
         sizes.append(worker.model.requests[0].size)
-    assert sizes[0] == sizes[1] and "tax_0" in asked(worker.model)[0]
+    assert sizes[0] == sizes[1]
+    assert "tax_0" in asked(worker.model)[0]
 
 
 def test_arguments_follow_the_functions_signature(kind, skills):
@@ -72,7 +73,8 @@ def test_arguments_follow_the_functions_signature(kind, skills):
     result = cli("skills", "run", "rates", "1.5", "2026-01-02", "--code", "042", "--exact", "--json", "--sandbox", kind)
     assert json.loads(result.stdout)["value"] == [3, 2026, "042", True]
     wrong = cli("skills", "run", "rates", "much", "2026-01-02", "--sandbox", kind)
-    assert wrong.returncode == 2 and "'much'" in wrong.stderr
+    assert wrong.returncode == 2
+    assert "'much'" in wrong.stderr
     assert "Did you mean rates?" in cli("skills", "run", "rate").stderr
 
 
@@ -83,7 +85,8 @@ def test_an_author_goes_from_new_to_checked_to_removed(kind, skills, here):
     script = skills / "count-lines/scripts/count_lines.py"
     script.write_text(script.read_text().replace("return len", "return 1 + len"))
     failed = cli("skills", "check", "count_lines", "--sandbox", kind)
-    assert failed.returncode == 1 and "FAILED" in failed.stdout
+    assert failed.returncode == 1
+    assert "FAILED" in failed.stdout
     assert cli("skills", "new", "count_lines").returncode == 2
     cli("skills", "remove", "count_lines")
     assert "count_lines" not in [skill["name"] for skill in json.loads(cli("skills", "list", "--json").stdout)]
@@ -92,9 +95,10 @@ def test_an_author_goes_from_new_to_checked_to_removed(kind, skills, here):
 
 @given(st.text(min_size=1, max_size=80).filter(str.strip), st.text(max_size=80))
 def test_any_description_and_task_make_a_page_that_loads(tmp_path_factory, description, task):
-    page = store.page("some_skill", description, {"task": task, "status": "verified"}, "import some_skill")
-    skill = read_skill(store.create(tmp_path_factory.mktemp("skills"), "some_skill", {"SKILL.md": page}))
-    assert skill.status == "verified" and skill.description
+    page = skill_files.page("some_skill", description, {"task": task, "status": "verified"}, "import some_skill")
+    skill = read_skill(skill_files.create(tmp_path_factory.mktemp("skills"), "some_skill", {"SKILL.md": page}))
+    assert skill.status == "verified"
+    assert skill.description
 
 
 @given(st.lists(st.sampled_from(["---\n", "description: ", "metadata:", "\n", " a: ", "[", "*x", "&x ", "\0", "é"])))

@@ -43,12 +43,16 @@ async def saved(agent, library):
 async def test_a_function_is_lifted_with_what_it_needs_and_a_new_session_uses_it(backend, saved, start, here):
     folder = here / "workspace/skills/total"
     source = (folder / "scripts/total.py").read_text()
-    assert "UNIT = 100" in source and "def parse" in source and "unused" not in source
-    assert validate(folder) == [] and (saved.status, saved.task) == ("unverified", TASK)
+    assert "UNIT = 100" in source
+    assert "def parse" in source
+    assert "unused" not in source
+    assert validate(folder) == []
+    assert (saved.status, saved.task) == ("unverified", TASK)
     env = await start(workdir=here / "workspace/files")
     model = ScriptedModel([code("from total import total\nprint(total('april.txt'))"), "7"])
     response = await CodeActAgent(model, env.executor).run("Total the amounts in april.txt").response()
-    assert "(unverified)" in asked(model)[0] and f"from total import total\n{CALL}" in asked(model)[0]
+    assert "(unverified)" in asked(model)[0]
+    assert f"from total import total\n{CALL}" in asked(model)[0]
     assert (response.steps[0].result.text, response.skills_used, response.skills_saved) == ("7.0", ("total",), ())
 
 
@@ -126,11 +130,11 @@ async def test_the_users_verdict_confirms_or_flags_it(agent, library, here):
     worker = agent(code(DEFINE + CALL), "4", reflect=False)
     await worker.run(TASK).response()
     await worker.accept()
-    assert library.get("total").status == "verified" and "250" not in stored_text(
-        here / "workspace/skills/total/scripts"
-    )
+    assert library.get("total").status == "verified"
+    assert "250" not in stored_text(here / "workspace/skills/total/scripts")
     await worker.correct("")
-    assert library.get("total").status == "flagged" and not library.search(TASK, 3)
+    assert library.get("total").status == "flagged"
+    assert not library.search(TASK, 3)
 
 
 async def test_a_failing_skill_is_flagged_then_repaired_as_a_new_version_that_can_be_reverted(
@@ -145,7 +149,8 @@ async def test_a_failing_skill_is_flagged_then_repaired_as_a_new_version_that_ca
     assert (await agent(breaking, "1").run(TASK).response()).skills_saved == ("total_2",)
     assert (await agent(repair, "1").run(TASK).response()).skills_saved == ("total",)
     assert (library.get("total").version, library.get("total").status) == (2, "unverified")
-    assert cli("skills", "revert", "total").returncode == 0 and library.get("total").digest == saved.digest
+    assert cli("skills", "revert", "total").returncode == 0
+    assert library.get("total").digest == saved.digest
     assert len(cli("skills", "history", "total").stdout.splitlines()) == 3
 
 
@@ -157,7 +162,8 @@ async def test_a_skill_records_the_packages_it_needs(agent, library):
 
 async def test_with_skills_off_none_is_offered_or_saved(saved, agent):
     worker = agent(code("def one():\n    return 1\nprint(one())"), "1", skills=False)
-    assert not (await worker.run(TASK).response()).skills_saved and "import total" not in asked(worker.model)[0]
+    assert not (await worker.run(TASK).response()).skills_saved
+    assert "import total" not in asked(worker.model)[0]
     with pytest.raises(InputError, match="switched off"):
         await worker.save_skill()
 
@@ -214,7 +220,8 @@ async def test_a_skill_that_takes_a_frame_runs_on_a_file_and_keeps_its_index(age
     await agent(code(action), "Done.").run("Sum by k.").response()
     assert '[{"k": "x", "n": 3}]' in cli("skills", "run", "sums", "a.csv", "--json", "--sandbox", kind).stdout
     failed = cli("skills", "run", "sums", "/elsewhere/a.csv", "--sandbox", kind).stderr
-    assert "--mount" in failed and "freeact_guest" not in failed
+    assert "--mount" in failed
+    assert "freeact_guest" not in failed
 
 
 async def test_a_bundled_skill_is_not_flagged_for_what_it_was_given(agent, library):
@@ -227,4 +234,5 @@ async def test_a_bundled_skill_is_not_flagged_for_what_it_was_given(agent, libra
 async def test_a_superscript_is_not_taken_for_a_number(agent):
     action = code("text = open('march.txt').read().replace('²', '')\nlines = text.split()\nprint(len(lines))")
     response = await agent(action, "Done.", others=["No."]).run("Count m² in march.txt.", check="true").response()
-    assert response.status == "verified" and response.skills_saved
+    assert response.status == "verified"
+    assert response.skills_saved

@@ -13,7 +13,7 @@ import pytest
 
 from freeact_reflexion import SandboxError
 from freeact_reflexion.programming.languages import language_named
-from freeact_reflexion.sandbox import docker, image
+from freeact_reflexion.sandbox.backends import docker, image
 
 ROOT = Path(__file__).parents[2]
 PROGRAM = [sys.executable, "-m", "freeact_reflexion.cli"]

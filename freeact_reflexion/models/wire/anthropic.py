@@ -24,7 +24,7 @@ from ..base import (
 )
 from ..remote import Endpoint, OptionRefusedError
 from .faults import disconnected, fault
-from .transport import http_client
+from .http_client import http_client
 
 MAX_TOKENS = 16_000
 _BEFORE_ADAPTIVE_THINKING = re.compile(r"claude-3|-4(-[015])?(-\d{8})?$")

@@ -16,7 +16,7 @@ from ...events import Event, TextChunk, ThinkingChunk, Usage
 from ..base import TOOL_DESCRIPTION, TOOL_NAME, TOOL_SCHEMA, Action, Completion, Message, Native, Request
 from ..remote import Endpoint
 from .faults import disconnected, fault
-from .transport import http_client
+from .http_client import http_client
 
 # What Google says to send for a call that Gemini did not make, and so did not sign.
 _UNSIGNED = base64.urlsafe_b64decode("skip_thought_signature_validator")

@@ -11,7 +11,7 @@ import openai
 from ..base import Action
 from ..remote import Endpoint
 from .faults import disconnected, fault
-from .transport import http_client
+from .http_client import http_client
 
 _OPTIONAL = ("temperature", "reasoning", "stream_options", "parallel_tool_calls")
 

@@ -1,0 +1,1 @@
+"""Settings, and how an agent is built from them."""

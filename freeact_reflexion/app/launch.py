@@ -1,0 +1,140 @@
+"""Turns the settings into an environment, an agent and the options of its turns."""
+
+import asyncio
+import contextlib
+import importlib.machinery
+import sys
+from argparse import Namespace
+from collections.abc import AsyncIterator
+from contextlib import AbstractAsyncContextManager
+from pathlib import Path
+
+from ..agent import CodeActAgent
+from ..common.decisions import Approver
+from ..environment import Environment, execution_environment
+from ..errors import InputError
+from ..events import Emit
+from ..models.model_client import require_price
+from ..run_options import Options, RunOptions
+from ..sandbox.spec import SandboxLimits
+from ..sessions.log import SessionLog, find_session
+from ..storage import trust
+from ..storage.rows import read_text
+from ..storage.workspace import Workspace
+from ..verification.judge import Judge
+from ..verification.strategies import ResetStrategy, TestGate, load_strategy
+from .model_choice import Models
+
+MAX_EXTENSION_BYTES = 2**20
+RESUMED = "Resumed. Files are as they were left, but variables and imports are gone."
+
+
+def environment(a: Namespace, emit: Emit) -> AbstractAsyncContextManager[Environment]:
+    return execution_environment(
+        a.ipybox_tag,
+        workspace_path=a.workspace_path,
+        workdir=a.workdir,
+        sandbox=a.sandbox,
+        network=a.network,
+        env=a.env,
+        mounts=a.mount,
+        skills_dirs=a.skills_dir,
+        saved_skills=not a.no_skills,
+        mcp_config=a.mcp_config,
+        limits=SandboxLimits(a.memory_limit, a.cpus, a.max_processes),
+        expose_private=bool(a.expose_private),
+        on_event=emit,
+    )
+
+
+def resume(arguments: Namespace) -> SessionLog | None:
+    """Settle which session is resumed, and take its working folder unless another is named."""
+    if not arguments.session:
+        return None
+    workspace = Workspace.at(arguments.workspace_path)
+    log = SessionLog(workspace, find_session(workspace, arguments.session))
+    with log.locked():
+        arguments.session, arguments.workdir = log.id, arguments.workdir or log.workdir()
+    return log
+
+
+def turn_options(a: Namespace, models: Models) -> RunOptions:
+    options: RunOptions = {
+        "check": [*a.check, *([Judge()] if a.judge else [])],
+        "protect": a.protect,
+        "attempts": a.attempts,
+        "strategy": _strategy(a, models),
+        "max_steps": a.max_steps,
+        "step_timeout": a.step_timeout,
+        "max_cost": a.max_cost,
+        "max_total_tokens": a.max_total_tokens,
+    }
+    Options.of(options)
+    if a.max_cost:
+        for model in filter(None, (models.actor, models.reflector, *models.rotation)):
+            require_price(model)
+    return options
+
+
+def system_extension(a: Namespace) -> str | None:
+    return read_text(Path(a.system_extension), MAX_EXTENSION_BYTES) if a.system_extension else None
+
+
+@contextlib.asynccontextmanager
+async def started(
+    a: Namespace, models: Models, emit: Emit, approve: Approver | None = None
+) -> AsyncIterator[tuple[CodeActAgent, RunOptions]]:
+    """An agent in its sandbox, and the options that had to wait for that sandbox."""
+    extension = system_extension(a)
+    # An SDK is imported while the sandbox starts, but a mistyped local model should not wait for one.
+    preparing = asyncio.create_task(models.prepare())
+    try:
+        if models.actor.info.name.startswith("local/"):
+            await preparing
+        async with environment(a, emit) as env:
+            await preparing
+            modules = [name for given in a.skill_modules for name in given.replace(",", " ").split()]
+            agent = CodeActAgent(
+                models.actor,
+                env.executor,
+                reflect=not a.no_reflect,
+                reflector_model=models.reflector,
+                memory=not a.no_memory,
+                skills=not a.no_skills,
+                system_extension=extension,
+                approve=approve,
+                session=a.session,
+            )
+            yield agent, {"skill_sources": await env.executor.get_module_sources(modules)}
+    finally:
+        preparing.cancel()
+        await asyncio.gather(preparing, return_exceptions=True)
+
+
+def _strategy(a: Namespace, models: Models) -> ResetStrategy:
+    if a.strategy == "tests":
+        if not (a.check or a.lint):
+            raise InputError("The tests strategy needs a command to gate on. Give --check or --lint.")
+        return TestGate(a.lint, models.rotation)
+    if a.lint or a.rotate_model:
+        raise InputError("--lint and --rotate-model belong to --strategy tests.")
+    import_from_here(a.strategy, a)
+    return load_strategy(a.strategy)
+
+
+def import_from_here(name: str, arguments: Namespace) -> None:
+    """A `module:name` in the current folder runs on the host, so sandboxed code must not have written it."""
+    module = name.partition(":")[0]
+    top, here = module.partition(".")[0], Path.cwd()
+    if ":" not in name or not importlib.machinery.PathFinder.find_spec(top, [str(here)]):
+        return
+    for path in filter(Path.is_file, [here / f"{top}.py", *(here / top).rglob("*.py")]):
+        if trust.read_settings(path) is None and not arguments.trust_settings:
+            raise trust.needs_consent(path)
+        trust.approve(path)
+    sys.path.append(str(here))
+    try:
+        with contextlib.suppress(Exception):  # Loading it again reports the error.
+            importlib.import_module(module)
+    finally:
+        sys.path.pop()

@@ -1,0 +1,1 @@
+"""The interactive chat: its loop, its keyboard and its slash commands."""

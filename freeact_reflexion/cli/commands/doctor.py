@@ -1,0 +1,108 @@
+"""`doctor`: what works on this machine, and how to mend the rest. It calls no model and builds nothing."""
+
+import os
+import tempfile
+from argparse import Namespace
+from collections.abc import Awaitable, Callable
+
+from ...app.model_choice import choose_models
+from ...common.text import counted
+from ...environment import execution_environment
+from ...errors import FreeactError, InputError, SandboxError
+from ...events import Usage
+from ...memory.store import Memory
+from ...models import prices
+from ...sandbox import jobs
+from ...sandbox.backends import docker, image
+from ...sandbox.backends.choosing import SandboxKind
+from ...storage import settings
+from ...storage.workspace import Workspace
+from ..terminal.printing import print_json, say
+from .skills import library_of
+
+
+async def main(arguments: Namespace) -> int:
+    """It fails only if no task could be run."""
+    checks: dict[str, Callable[[Namespace], Awaitable[str]]] = {
+        "keys": _keys, "model": _model, "docker": _docker, "image": _image, "native": _native, "workspace": _workspace,
+    }  # fmt: skip
+    results = {}
+    for name, check in checks.items():
+        try:
+            results[name] = {"ok": True, "detail": await check(arguments)}
+        except FreeactError as error:
+            results[name] = {"ok": False, "detail": str(error)}
+        if not arguments.json:
+            say(f"{'ok  ' if results[name]['ok'] else 'MEND'}  {name:<9}  {results[name]['detail']}")
+    if arguments.json:
+        print_json(results)
+    ok = {name for name, result in results.items() if result["ok"]}
+    sandboxes = {"docker": {"image"}, "native": {"native"}}.get(arguments.sandbox, {"image", "native"})
+    return int(not ({"model", "workspace"} <= ok and ok & sandboxes))
+
+
+async def _keys(arguments: Namespace) -> str:
+    names = list(dict.fromkeys(name for name, _ in settings.model_keys()))
+    if not (names or arguments.api_key or arguments.base_url):
+        raise InputError("None is set. Put ANTHROPIC_API_KEY, GEMINI_API_KEY or OPENAI_API_KEY in .env.")
+    return f"{', '.join(names) or 'Given by a setting'}; not tried against the provider."
+
+
+async def _model(arguments: Namespace) -> str:
+    models = choose_models(arguments, lambda event: None)
+    await models.prepare()
+    known = prices.priced(models.actor.info, Usage()).cost is not None
+    return models.actor.info.name + ("" if known else "; its price is unknown, and --price sets it.")
+
+
+async def _docker(arguments: Namespace) -> str:
+    try:
+        engine, facts = await docker.connect()
+    except docker.NoEngineError as error:
+        raise SandboxError(f"Cannot use Docker: {error}. Install or start it, or set DOCKER_HOST.") from error
+    await engine.close()
+    return f"Version {facts.get('ServerVersion')}."
+
+
+async def _image(arguments: Namespace) -> str:
+    tag = arguments.ipybox_tag or image.DEFAULT_TAG
+    try:
+        engine, _ = await docker.connect()
+    except docker.NoEngineError:
+        raise SandboxError("It needs Docker.") from None
+    async with engine:
+        if not await image.find(engine, tag):
+            raise SandboxError(f"There is no image {tag}. Run `freeact-reflexion image build`.")
+    return f"{tag} runs code. {await _try_out('docker', tag)}".strip()
+
+
+async def _native(arguments: Namespace) -> str:
+    return f"It runs code, and keeps it from other files. {await _try_out('native', None)}".strip()
+
+
+async def _try_out(kind: SandboxKind, tag: str | None) -> str:
+    with tempfile.TemporaryDirectory() as folder:
+        outside = os.path.join(folder, "outside")
+        with open(outside, "w"):
+            pass
+        async with execution_environment(tag, workspace_path=os.path.join(folder, "w"), sandbox=kind) as env:
+            if (await env.executor.execute(f"open({outside!r})")).status == "ok":
+                raise SandboxError("It does not confine code on this system. Use Docker.")
+            wanted = ("pandas", "matplotlib", "openpyxl", "markdownify")
+            missing = [name for name in wanted if not await jobs.is_importable(env.executor, name)]
+    return f"It lacks {', '.join(missing)}." if missing else ""
+
+
+async def _workspace(arguments: Namespace) -> str:
+    workspace = Workspace.at(arguments.workspace_path)
+    nearest = next(path for path in (workspace.root, *workspace.root.parents) if path.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        raise InputError(f"{nearest} cannot be written. Choose another place with --workspace-path.")
+    library = library_of(arguments)
+    lessons, skills = Memory(workspace.memory).lessons(), library.skills()
+    return " ".join(
+        [
+            f"{workspace.root}: {counted(len(lessons), 'lesson')}, {counted(len(skills), 'skill')}.",
+            *library.new_problems(),
+        ]
+    )

@@ -1,0 +1,1 @@
+"""Shows events, results and errors in a terminal."""

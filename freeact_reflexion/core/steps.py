@@ -1,0 +1,169 @@
+"""The step loop: ask the model, run its action, show it the result, until it answers."""
+
+import asyncio
+from dataclasses import replace
+
+from ..common.text import as_on_screen, counted, fenced, paragraphs, shorten
+from ..errors import ModelError
+from ..events import ActionFinished, ActionStarted, ExecutionResult, Notice, OutputChunk, Replied, Step
+from ..models.conversation import History
+from ..models.images import load_images
+from ..models.model_client import Reply
+from ..prompts import prompt as template
+from ..sandbox.capture import SHOWN_CHARACTERS
+from .answers import AnswerFormat
+from .compaction import ask_within_window
+from .context import RunContext
+from .describing import findings_text
+from .limits import why_stuck
+from .prompt import Prompt, put_prompt
+from .results import StepLoopResult
+
+MAX_UNUSABLE_REPLIES = 3
+MAX_WITHDRAWN_REPLIES = 5
+
+
+async def run_steps(ctx: RunContext, prompt: Prompt, before_prompt: History, answers: AnswerFormat) -> StepLoopResult:
+    """Run one attempt, whose prompt is already in the conversation."""
+    steps: list[Step] = []
+    proposed = unusable = 0
+    while True:
+        reply = await _next_reply(ctx, prompt, before_prompt, steps)
+        if reply is None:
+            return StepLoopResult("stuck", tuple(steps), reason=f"{MAX_WITHDRAWN_REPLIES} replies were withdrawn.")
+        ctx.conversation.add_reply(reply.message)
+
+        if objection := _why_unusable(reply, answers):
+            unusable += 1
+            ctx.conversation.tell(objection)
+            ctx.emit(Notice(f"Told the model: {objection}"))
+            if unusable == MAX_UNUSABLE_REPLIES:
+                return _give_up(ctx, reply, objection, tuple(steps))
+            continue
+        unusable = 0
+
+        if not reply.message.actions:
+            return StepLoopResult("answered", tuple(steps), reply.message.text, answers.read(reply.message.text))
+        if proposed == ctx.limits.max_steps:
+            reason = f"There was no answer after {counted(proposed, 'step')}."
+            ctx.conversation.tell(f"Not run. {reason}")
+            return StepLoopResult("out_of_steps", tuple(steps), reason=reason)
+
+        proposed += 1
+        if step := await _take_step(ctx, reply, prompt.attempt):
+            steps.append(step)
+        if circle := why_stuck(steps):
+            return StepLoopResult("stuck", tuple(steps), reason=circle)
+
+
+async def _next_reply(ctx: RunContext, prompt: Prompt, before_prompt: History, steps: list[Step]) -> Reply | None:
+    """Ask the model until a reply comes that no hook withdraws. None if there are too many that one does."""
+    for _ in range(MAX_WITHDRAWN_REPLIES):
+        reply = await ask_within_window(ctx)
+        withdrawal = await ctx.hooks.after_reply(ctx, reply, tuple(steps))
+        if withdrawal and withdrawal.restart:
+            ctx.conversation.history = before_prompt
+            await put_prompt(ctx, prompt)
+        elif withdrawal and withdrawal.advice:
+            ctx.conversation.append(withdrawal.advice)
+        ctx.emit(Replied(reply.message.text, withdrawn=withdrawal is not None))
+        if withdrawal is None:
+            return reply
+    return None
+
+
+async def _take_step(ctx: RunContext, reply: Reply, attempt: int) -> Step | None:
+    """Run the reply's action, and tell the model what came of it. There is no step if a hook vetoes it."""
+    conversation, warnings = ctx.conversation, list[str]()
+    if ctx.hooks.any_overrides("before_action"):  # Whoever decides should first know what cannot be undone.
+        async with ctx.checkpointer.acting():
+            warnings += _announce_missing_checkpoints(ctx)
+    decision = await ctx.hooks.before_action(ctx, reply.code)
+    if not decision.run:
+        conversation.tell(f"Not run: the user rejected this action. {decision.reason}".strip())
+        ctx.emit(Notice("The action was rejected."))
+        return None
+
+    async with ctx.checkpointer.acting():  # What happens to files in here can be undone.
+        warnings += _announce_missing_checkpoints(ctx)
+        step = await _execute(ctx, reply.code if decision.code is None else decision.code, attempt)
+
+    if warnings:
+        conversation.append(f"[{' '.join(warnings)}]")
+    if decision.code not in (None, reply.code):
+        conversation.append(f"[The user edited the code. This is what ran:]\n{fenced(step.code)}")
+    if reply.dropped_more:
+        conversation.append("[Only the first code block was run.]")
+        ctx.emit(Notice("Only the first code block of the reply was run."))
+    if step.result.images and ctx.model.info.vision:
+        conversation.append("", await asyncio.to_thread(load_images, step.result.images))
+    notes, failure = await ctx.hooks.after_step(ctx, step), step.result.failure
+    if notes or failure:  # Findings are surer than any note, so they come last.
+        advice = paragraphs(findings_text(failure.findings), template("after_failure")) if failure else ""
+        conversation.append(advice, notes=notes)
+    conversation.close_actions("Not run: only the first call of a reply is run.")
+    return step
+
+
+async def _execute(ctx: RunContext, code: str, attempt: int) -> Step:
+    """Run code in the kernel. Its result is recorded even if the turn is interrupted, or a hook raises."""
+    printed: list[str] = []
+
+    def on_output(text: str) -> None:
+        printed.append(text)
+        ctx.emit(OutputChunk(text))
+
+    def on_remarks(text: str) -> None:
+        ctx.emit(OutputChunk(text, is_remarks=True))
+
+    ctx.emit(ActionStarted(ctx.mask(code)))
+    try:
+        result = await ctx.sandbox.execute(code, ctx.limits.step_timeout, on_output=on_output, on_remarks=on_remarks)
+    except asyncio.CancelledError:
+        so_far = shorten(as_on_screen("".join(printed)), SHOWN_CHARACTERS)
+        ctx.conversation.add_result(f"{so_far}\n[The user interrupted this action.]".lstrip())
+        raise
+    try:
+        result = await ctx.hooks.after_action(ctx, result)
+    except BaseException:  # The hook may have been about to hide something, so the model gets no output.
+        _record(ctx, attempt, code, replace(result, text="[The action ran, but its output was not kept.]", remarks=()))
+        raise
+    return _record(ctx, attempt, code, result)
+
+
+def _record(ctx: RunContext, attempt: int, code: str, result: ExecutionResult) -> Step:
+    step = Step(attempt, ctx.mask(code), result)
+    ctx.conversation.add_result(result.text or "(No output. Print what you need to see.)")
+    ctx.emit(ActionFinished(step))
+    return step
+
+
+def _announce_missing_checkpoints(ctx: RunContext) -> list[str]:
+    warnings = ctx.checkpointer.new_warnings()
+    for warning in warnings:
+        ctx.emit(Notice(warning))
+    return warnings
+
+
+def _why_unusable(reply: Reply, answers: AnswerFormat) -> str | None:
+    """What to tell the model, if its reply is neither an action nor an answer."""
+    message = reply.message
+    if reply.cut:
+        return "Your reply was cut off by the token limit, so nothing was run. Write a shorter one."
+    if reply.broken:
+        return "Your code block was not closed and is incomplete, so it was not run."
+    if message.actions:
+        return None if message.actions[0].code else "Not run: call run_python with `code`, a string."
+    if not message.text:
+        return "Your reply was empty. Run code, or give your answer."
+    return answers.objection(message.text)
+
+
+def _give_up(ctx: RunContext, reply: Reply, objection: str, steps: tuple[Step, ...]) -> StepLoopResult:
+    count = MAX_UNUSABLE_REPLIES
+    if reply.cut:
+        reason = f"{count} replies in a row were cut off by the token limit. Raise --max-tokens."
+        return StepLoopResult("out_of_steps", steps, reason=reason)
+    if not (reply.broken or reply.message.actions or reply.message.text):
+        raise ModelError(f"{ctx.model.info.name} sent {count} empty replies in a row. Try again, or use another model.")
+    return StepLoopResult("stuck", steps, reason=f"{count} replies in a row were unusable. {objection}")

@@ -1,0 +1,1 @@
+"""The embedded model, which runs in a process of its own."""

@@ -1,0 +1,94 @@
+"""Finds a local model's files, and downloads those that are missing. Runs in the model's process."""
+
+import contextlib
+import json
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import huggingface_hub as hub
+from huggingface_hub.errors import HfHubHTTPError, HFValidationError
+from tqdm import tqdm
+
+from ...common.text import one_line
+from ...errors import InputError, ModelError
+
+_WANTED = ["*.json", "*.safetensors", "*.jinja", "tokenizer.model"]
+_UNWANTED = ["*/*", "consolidated*"]
+
+
+class ModelFiles:
+    def __init__(self, model_id: str, token: str | None) -> None:
+        self._model_id = model_id
+        self._selection: dict[str, Any] = {"allow_patterns": _WANTED, "ignore_patterns": _UNWANTED, "token": token}
+        self._missing: list[Any] = []
+        self.folder: Path | None = None
+
+    def locate(self) -> None:
+        """Set `folder` if the model is here. Otherwise make sure that the hub has it."""
+        if self.folder or self._missing:
+            return
+        given = Path(self._model_id).expanduser()
+        if given.is_dir():
+            if not _is_whole(given):
+                raise InputError(
+                    f"{given} is not a model: it needs config.json, tokenizer.json and safetensors weights."
+                )
+            self.folder = given.resolve()
+            return
+        with contextlib.suppress(OSError, ValueError):
+            cached = Path(hub.snapshot_download(self._model_id, local_files_only=True, **self._selection))
+            if _is_whole(cached):
+                self.folder = cached
+                return
+        self._missing = self._list_files()
+
+    def download(self, say: Callable[[str, Any], None]) -> Path:
+        total = sum(file.file_size or 0 for file in self._missing if file.will_download) or 1
+        say("notice", f"Downloading {self._model_id}: {total / 1e9:.1f} GB, once.")
+        done, reported = 0, 0.0
+
+        class Bar(tqdm):  # type: ignore[misc]
+            def update(self, n: float | None = 1) -> None:
+                nonlocal done, reported
+                done += int(n or 0)
+                if time.monotonic() - reported > 0.2:
+                    reported = time.monotonic()
+                    detail = f"{done / 1e9:.1f} of {total / 1e9:.1f} GB"
+                    say("progress", ["Downloading", min(done, total - 1), total, detail])
+
+        try:
+            for file in self._missing:
+                path = hub.hf_hub_download(
+                    self._model_id, file.filename, token=self._selection["token"], tqdm_class=Bar
+                )
+        except Exception as error:
+            raise ModelError(f"The download of {self._model_id} failed ({one_line(str(error))}). Try again.") from error
+        finally:
+            say("progress", ["Downloading", total, total])
+        self.folder = Path(path).parent
+        return self.folder
+
+    def _list_files(self) -> list[Any]:
+        unknown = f"local/{self._model_id} is neither a folder nor a model that the hub lets you have. Check the name."
+        try:
+            files = hub.snapshot_download(self._model_id, dry_run=True, **self._selection)
+        except Exception as error:
+            refusal = next((e for e in (error, error.__cause__) if isinstance(e, HfHubHTTPError)), None)
+            if isinstance(error, HFValidationError) or (refusal and refusal.response.status_code in (401, 403, 404)):
+                raise InputError(unknown) from error
+            raise ModelError(
+                f"The Hugging Face hub cannot be reached to fetch {self._model_id}. "
+                "Check the network, or name a folder as local/PATH."
+            ) from error
+        if not any(file.filename.endswith(".safetensors") for file in files):
+            raise InputError(f"{self._model_id} has no safetensors weights, which a local model needs.")
+        return list(files)
+
+
+def _is_whole(folder: Path) -> bool:
+    names = {"config.json", "tokenizer.json", "tokenizer_config.json"}
+    index = folder / "model.safetensors.index.json"
+    names |= set(json.loads(index.read_bytes())["weight_map"].values()) if index.exists() else {"model.safetensors"}
+    return all((folder / name).exists() for name in names)

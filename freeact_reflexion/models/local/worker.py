@@ -1,0 +1,171 @@
+"""The process that holds a local model. It takes orders and answers in JSON lines."""
+
+import contextlib
+import hashlib
+import importlib.metadata
+import json
+import os
+import queue
+import shutil
+import sys
+import threading
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from ...common.text import one_line
+from ...errors import ContextOverflowError, InputError
+from ..parsing import ReplyParser
+from .weights import ModelFiles
+
+# The engine has no vector code for Q8_0 on CPUs without VNNI, and then reads eight times slower.
+QUANTISATION = "Q6K"
+MIN_REPLY_TOKENS = 128
+CIRCLE_CHARACTERS = 120
+# When sampling, a token needs this share of the likeliest one's chance. Rarer ones derail small models.
+MIN_P = 0.1
+_CLOSING_FENCE = "\n```\n"
+
+Say = Callable[[str, Any], None]
+
+
+class Engine:
+    def __init__(self, files: ModelFiles, cache: Path) -> None:
+        self.files = files
+        self._cache = cache
+        self._runner: Any = None
+        self._thinks = False
+
+    def load(self, say: Say, only_if_quick: bool = False) -> None:
+        """The first load quantises the weights and keeps the result, which later loads reuse."""
+        if self._runner or (only_if_quick and not self.files.folder):
+            return
+        folder = self.files.folder or self.files.download(say)
+        kept = self._cache / _cache_key(folder)
+        if only_if_quick and not kept.exists():
+            return
+        import mistralrs
+
+        runner = partial(mistralrs.Runner, token_source="none", max_seqs=1, prefix_cache_n=4)
+        if kept.exists():
+            try:
+                shards = sorted(map(str, kept.glob("*.uqff")))
+                self._runner = runner(mistralrs.Which.Plain(str(kept), from_uqff=shards))  # type: ignore[arg-type]
+            except BaseException:  # A panic is not an Exception.
+                shutil.rmtree(kept, ignore_errors=True)
+        if not self._runner:
+            say("notice", "Preparing the model for this machine. Later starts are quicker.")
+            draft = self._draft_folder()
+            which = mistralrs.Which.Plain(str(folder), write_uqff=str(draft / "model.uqff"))
+            self._runner = runner(which, in_situ_quant=QUANTISATION)  # type: ignore[arg-type]
+            with contextlib.suppress(OSError):  # Another process was quicker.
+                draft.rename(kept)
+            shutil.rmtree(draft, ignore_errors=True)
+        templates = [*folder.glob("*.jinja"), folder / "tokenizer_config.json"]
+        self._thinks = any(b"</think>" in path.read_bytes() for path in templates)
+
+    def reply(self, order: dict[str, Any], say: Say, cancelled: Callable[[], bool]) -> None:
+        self.load(say)
+        text = "".join(message["content"] for message in order["messages"])
+        read = len(self._runner.tokenize_text(text, False, None)) + 5 * len(order["messages"]) + 4
+        window = self._runner.max_sequence_length()
+        if window and window - read < MIN_REPLY_TOKENS:
+            raise ContextOverflowError(f"The request has {read:,} tokens, and the model's window {window:,}.")
+        order = {**order, "max_tokens": min(order["max_tokens"], window - read) if window else order["max_tokens"]}
+        # A reply that we break off is lost to the engine's prefix cache, and is slow to read again.
+        # So the engine is left to stop at a closing fence itself, where that can be taken back.
+        stops = [_CLOSING_FENCE] if order["stop_after_action"] and not (order["temperature"] or self._thinks) else None
+        parser, said, written = ReplyParser(), "", 0
+        for stop_at in (stops, None):
+            text = ""
+            for chunk in self._generate(order, stop_at or order["stop_at"]):
+                choice, written = chunk.choices[0], written + 1
+                if choice.delta.reasoning_content:
+                    self._thinks = False  # The engine takes the thinking out for us.
+                    say("thinking", choice.delta.reasoning_content)
+                at_fence = bool(stop_at and choice.finish_reason and choice.stop_sequence)
+                text += (choice.delta.content or "") + _CLOSING_FENCE * at_fence
+                if new := text[len(said) :]:
+                    say("text", new)
+                    parser.feed(new)
+                    said = text
+                # Left to go on after its action, a small model invents the output.
+                acted = order["stop_after_action"] and parser.has_action and (parser.has_thought or not self._thinks)
+                cut = choice.finish_reason == "length" or _goes_in_circles(said)
+                if acted or cut or cancelled() or (choice.finish_reason and not at_fence):
+                    say("end", ["length" if cut and not acted else "end", read, written])
+                    return
+
+    def _generate(self, order: dict[str, Any], stop_at: list[str] | None) -> Any:
+        import mistralrs
+
+        settings = {key: order[key] for key in ("messages", "max_tokens", "temperature")}
+        request = mistralrs.ChatCompletionRequest(
+            model="default", stream=True, stop_seqs=stop_at, min_p=MIN_P, **settings
+        )
+        return self._runner.send_chat_completion_request(request)
+
+    def _draft_folder(self) -> Path:
+        for left_over in self._cache.glob("draft-*"):
+            if not psutil.pid_exists(int(left_over.name.removeprefix("draft-"))):
+                shutil.rmtree(left_over, ignore_errors=True)
+        draft = self._cache / f"draft-{os.getpid()}"
+        draft.mkdir(parents=True, exist_ok=True)
+        return draft
+
+
+def _goes_in_circles(text: str) -> bool:
+    """Such a reply would run on to the token limit, which takes minutes on a CPU."""
+    return text.count(text[-CIRCLE_CHARACTERS:]) >= 3
+
+
+def _cache_key(folder: Path) -> str:
+    files = [(str(p), p.stat().st_size, p.stat().st_mtime_ns) for p in sorted(folder.iterdir()) if p.is_file()]
+    facts = [QUANTISATION, importlib.metadata.version("mistralrs"), files]
+    return hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:16]
+
+
+def main() -> None:
+    answers = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)  # The engine logs to standard output.
+    start = json.loads(sys.stdin.readline() or sys.exit())
+    engine = Engine(ModelFiles(start["model"], start["token"]), Path(start["cache"]))
+    orders: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
+    wanted: set[int] = set()
+
+    def listen() -> None:
+        for line in sys.stdin:
+            order = json.loads(line)
+            if order["job"] == "cancel":
+                wanted.discard(order["number"])
+            else:
+                wanted.add(order["number"])
+                orders.put(order)
+        os._exit(0)  # The owner has gone.
+
+    def say(number: int, kind: str, value: Any) -> None:
+        print(json.dumps([number, kind, value]), file=answers, flush=True)
+
+    threading.Thread(target=listen, daemon=True).start()
+    while True:
+        order = orders.get()
+        if order["number"] in wanted:
+            _carry_out(engine, order, partial(say, order["number"]), wanted)
+
+
+def _carry_out(engine: Engine, order: dict[str, Any], say: Say, wanted: set[int]) -> None:
+    try:
+        engine.files.locate()
+        if order["job"] == "reply":
+            engine.reply(order, say, lambda: order["number"] not in wanted)
+        say("done", None)
+        engine.load(say, only_if_quick=True)
+    except InputError as error:
+        say("input", str(error))
+    except ContextOverflowError as error:
+        say("overflow", str(error))
+    except Exception as error:
+        say("engine", f"The local model failed: {one_line(str(error))}")

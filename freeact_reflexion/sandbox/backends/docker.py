@@ -1,0 +1,249 @@
+"""The Docker backend: one locked-down container for each sandbox, with no port."""
+
+import asyncio
+import contextlib
+import hashlib
+import os
+import socket
+import sys
+from pathlib import Path, PurePath
+from typing import Any
+
+import aiodocker
+import aiohttp
+import psutil
+from aiodocker.containers import DockerContainer
+
+from ...common.text import one_line
+from ...errors import SandboxError
+from ..private_paths import host_programs
+from ..spec import Mount, SandboxSpec
+from ..transport import BOOTSTRAP, Json, Transport
+
+ENGINE_SECONDS = 5
+DEFAULT_CPUS = 4
+OWNER_LABEL = "freeact-reflexion.owner"
+ENGINE_ERRORS = (aiodocker.DockerError, aiohttp.ClientError, OSError)
+
+_PACKAGES = "/freeact/packages"
+_SHARED_PACKAGES = "/freeact/shared-packages"
+_SCRATCH = ["/tmp", "/dev/shm", "/dev/mqueue"]
+
+# A host folder keeps its path in the container, unless that would cover the image's own files.
+_SYSTEM_FOLDERS = {"app", "bin", "dev", "etc", "freeact", "lib", "lib64", "opt", "proc", "sbin", "sys", "usr"}
+
+# Images differ in where they keep the Python that has ipykernel.
+_FIND_PYTHON = """
+for python in python3 python "$(dirname "$(command -v jupyter)")/python" /app/.venv/bin/python; do
+  "$python" -c 'import importlib.util as u; assert u.find_spec("ipykernel")' 2>/dev/null </dev/null &&
+    exec "$python" -c "$1"
+done
+echo "this image has no Python with ipykernel; make one with the image build command" >&2
+"""
+
+
+class NoEngineError(SandboxError):
+    """No Docker engine answers."""
+
+
+async def connect() -> tuple[aiodocker.Docker, Json]:
+    """Reach the engine that the `docker` command would use, and return it with its facts."""
+    try:
+        # DOCKER_HOST outranks the current context in the `docker` command, but not in aiodocker.
+        engine = aiodocker.Docker(url=os.environ.get("DOCKER_HOST") or None)
+    except AssertionError:
+        raise NoEngineError("no Docker engine was found") from None
+    except (ValueError, ImportError, *ENGINE_ERRORS) as error:
+        raise NoEngineError(f"the Docker settings are unusable ({describe(error)})") from error
+    try:
+        facts = dict(await asyncio.wait_for(engine.system.info(), ENGINE_SECONDS))
+        if facts.get("OSType") == "windows":
+            raise OSError("it runs Windows containers")
+    except BaseException as error:
+        await engine.close()
+        if not isinstance(error, ENGINE_ERRORS):
+            raise
+        where = getattr(engine.connector, "path", engine.docker_host)
+        denied = "Permission denied" in str(error)
+        problem = "you may not use the Docker engine" if denied else "no usable Docker engine answers"
+        raise NoEngineError(f"{problem} at {where}") from error
+    return engine, facts
+
+
+def describe(error: BaseException) -> str:
+    return one_line(str(getattr(error, "message", "") or error) or "no answer in time", 200)
+
+
+class DockerBackend:
+    name = "docker"
+
+    def __init__(self, engine: aiodocker.Docker, facts: Json, image_id: str) -> None:
+        self._engine = engine
+        self._facts = facts
+        self._image_id = image_id
+
+    def guest_path(self, path: PurePath) -> str:
+        drive = "".join(filter(str.isalnum, path.drive)).lower()
+        parts = path.parts[1:]
+        if drive or parts in ((), ("tmp",)) or parts[0] in _SYSTEM_FOLDERS:
+            parts = ("mnt", drive or "host", *parts)
+        return "/" + "/".join(parts)
+
+    def skills_path(self, folder: Path) -> str:
+        return f"/freeact/skills/{hashlib.sha256(os.fsencode(folder)).hexdigest()[:8]}"
+
+    def confined(self) -> "DockerBackend":
+        return self
+
+    async def launch(self, spec: SandboxSpec) -> Transport:
+        # If the caller is cancelled midway, the container must still be found and removed.
+        starting = asyncio.create_task(self._start(spec))
+        try:
+            return await asyncio.shield(starting)
+        except asyncio.CancelledError:
+            with contextlib.suppress(SandboxError):
+                await (await starting).close()
+            raise
+
+    async def close(self) -> None:
+        await self._engine.close()
+
+    async def sweep(self) -> None:
+        """Remove containers whose owner was killed between making and starting them."""
+        filters = {"label": [OWNER_LABEL], "status": ["created"]}
+        with contextlib.suppress(*ENGINE_ERRORS):
+            for container in await self._engine.containers.list(all=True, filters=filters):
+                host, _, pid = container["Labels"][OWNER_LABEL].rpartition(":")
+                if host == socket.gethostname() and not psutil.pid_exists(int(pid)):
+                    await container.delete()
+
+    async def _start(self, spec: SandboxSpec) -> Transport:
+        skills = list(map(self.skills_path, spec.skills))
+        own, shared = spec.environments(f"docker-{self._image_id.removeprefix('sha256:')[:12]}")
+        packages = {_PACKAGES: Mount(own, read_only=spec.workdir is None)}
+        packages |= {_SHARED_PACKAGES: Mount(shared, read_only=True)} if shared else {}
+        transport = None
+        try:
+            config = self._config(spec, self._mounts(spec, skills, packages))
+            transport = _ContainerTransport(await self._engine.containers.create(config))
+            await transport.start()
+            settings = spec.guest_settings(
+                workdir=spec.workdir and self.guest_path(spec.workdir),
+                packages=_PACKAGES,
+                shared_packages=shared and _SHARED_PACKAGES,
+                skills=skills,
+                scratch_roots=_SCRATCH,
+                has_mounts=True,
+            )
+            await transport.boot(settings)
+        except (*ENGINE_ERRORS, SandboxError) as error:
+            if transport:
+                await transport.close()
+            raise SandboxError(f"Docker could not start the sandbox: {describe(error)}") from error
+        return transport
+
+    def _config(self, spec: SandboxSpec, mounts: list[Json]) -> dict[str, Any]:
+        limits = spec.limits
+        cpus = min(limits.cpus or DEFAULT_CPUS, self._facts.get("NCPU") or 1)
+        host_config = {
+            "AutoRemove": True,
+            "Init": True,
+            "ReadonlyRootfs": True,
+            "CapDrop": ["ALL"],
+            "SecurityOpt": ["no-new-privileges"],
+            "Memory": limits.memory_bytes,
+            "MemorySwap": limits.memory_bytes,
+            "PidsLimit": limits.processes,
+            "NetworkMode": "default" if spec.network else "none",
+            "LogConfig": {"Type": "none"},  # The log would hold unmasked output.
+            "Mounts": mounts,
+        }
+        if self._facts.get("CpuCfsQuota", True):
+            host_config["NanoCpus"] = int(cpus * 1e9)
+        return {
+            "Image": self._image_id,
+            "Entrypoint": ["/bin/sh", "-c", _FIND_PYTHON, "sh", BOOTSTRAP],
+            "Cmd": [],
+            "User": self._user(),
+            "WorkingDir": "/",
+            "Labels": {OWNER_LABEL: f"{socket.gethostname()}:{os.getpid()}"},
+            "Healthcheck": {"Test": ["NONE"]},
+            # Standard input closes when we exit, however we exit, and the container follows.
+            "OpenStdin": True,
+            "StdinOnce": True,
+            "AttachStdin": True,
+            "HostConfig": host_config,
+        }
+
+    def _user(self) -> str:
+        if any("rootless" in option for option in self._facts.get("SecurityOptions") or []):
+            return "0:0"  # A rootless engine maps this to the host user.
+        return "1000:1000" if sys.platform == "win32" else f"{os.getuid()}:{os.getgid()}"
+
+    def _mounts(self, spec: SandboxSpec, skills: list[str], packages: dict[str, Mount]) -> list[Json]:
+        mounts: dict[str, Json] = {"/tmp": {"Type": "volume", "Target": "/tmp"}}
+
+        def bind(source: Path, read_only: bool, target: str | None = None) -> None:
+            target = target or self.guest_path(source)
+            mounts[target] = {"Type": "bind", "Source": str(source), "Target": target, "ReadOnly": read_only}
+
+        writable = [grant.path for grant in spec.grants if not grant.read_only]
+        programs = [p for p in host_programs() if any(root in p.parents for root in writable)]
+        # A mount point cannot be renamed, which keeps a guarded path from being swapped out.
+        for path in (*spec.private, *programs):
+            for parent in path.parents:
+                inside = [g for g in spec.grants if g.path in parent.parents]
+                if inside and not max(inside, key=lambda g: len(g.path.parts)).read_only:
+                    bind(parent, read_only=False)
+        for path in programs:
+            bind(path, read_only=True)
+        for grant in spec.grants:
+            bind(grant.path, grant.read_only)
+        for path in filter(Path.exists, spec.private):
+            target = self.guest_path(path)
+            cover = {"Type": "tmpfs"} if path.is_dir() else {"Type": "bind", "Source": "/dev/null"}
+            mounts[target] = {**cover, "Target": target, "ReadOnly": True}
+
+        for target, environment in packages.items():
+            bind(environment.path, environment.read_only, target)
+        bind(spec.outputs, read_only=True)
+        for library, target in zip(spec.skills, skills, strict=True):
+            bind(library, read_only=True, target=target)
+        return list(mounts.values())
+
+
+class _ContainerTransport(Transport):
+    def __init__(self, container: DockerContainer) -> None:
+        super().__init__()
+        self._container = container
+        self._stream = container.attach(stdin=True, stdout=True, stderr=True)
+        self._exits = contextlib.AsyncExitStack()
+
+    async def start(self) -> None:
+        await self._exits.enter_async_context(self._stream)  # type: ignore[arg-type]
+        await self._container.start()
+
+    async def pid(self) -> int | None:
+        with contextlib.suppress(*ENGINE_ERRORS):
+            return int((await self._container.show())["State"]["Pid"]) or None
+        return None
+
+    async def _read(self) -> bytes:
+        with contextlib.suppress(*ENGINE_ERRORS):
+            while message := await self._stream.read_out():
+                if message.stream == 1:
+                    return message.data
+                self._complain(message.data)
+        return b""
+
+    async def _write(self, data: bytes) -> None:
+        try:
+            await self._stream.write_in(data)
+        except AssertionError as error:  # How aiodocker reports a lost connection.
+            raise ConnectionError from error
+
+    async def close(self) -> None:
+        with contextlib.suppress(*ENGINE_ERRORS):
+            await asyncio.wait_for(self._container.delete(force=True, v=True), 30)
+        with contextlib.suppress(AssertionError, *ENGINE_ERRORS):
+            await self._exits.aclose()

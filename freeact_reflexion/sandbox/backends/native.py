@@ -1,0 +1,119 @@
+"""The backends without Docker: the same kernel on this machine, confined (`native`) or not."""
+
+import asyncio
+import contextlib
+import hashlib
+import json
+import os
+import site
+import sys
+from pathlib import Path
+
+from ...errors import SandboxError
+from ..spec import SandboxSpec
+from ..transport import BOOTSTRAP, Transport
+
+SYSTEM_READABLE = (
+    "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/usr", "/etc", "/nix/store",
+    "/proc/cpuinfo", "/proc/meminfo", "/proc/stat", "/proc/filesystems", "/sys/devices/system/cpu",
+    "/etc/resolv.conf", "/etc/localtime", "/dev/random", "/dev/urandom",
+    "/System", "/Library", "/opt/homebrew", "/private/var/db/timezone",
+)  # fmt: skip
+# /dev/shm holds the locks that multiprocessing needs.
+SYSTEM_WRITABLE = ("/dev/null", "/dev/zero", "/dev/shm")
+
+# Where to find certificates. These are paths, not secrets, and HTTPS fails without them.
+_INHERITED = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "PIP_CERT", "TZ")
+
+
+def readable_roots() -> list[Path]:
+    """The system, and this Python. Not all of `sys.path`, which may hold the user's project."""
+    python = [sys.prefix, sys.base_prefix, *site.getsitepackages()]
+    if site.ENABLE_USER_SITE:
+        python.append(site.getusersitepackages())
+    return [Path(path).resolve() for path in (*SYSTEM_READABLE, *python) if os.path.exists(path)]
+
+
+class NativeBackend:
+    def __init__(self, confined: bool) -> None:
+        self.name = "native" if confined else "none"
+        if sys.platform == "win32":
+            raise SandboxError("On Windows the sandbox needs Docker. Start Docker Desktop, or use WSL.")
+
+    def guest_path(self, path: Path) -> str:
+        return str(path)
+
+    def skills_path(self, folder: Path) -> str:
+        return str(folder)
+
+    def confined(self) -> "NativeBackend":
+        return NativeBackend(confined=True)
+
+    async def launch(self, spec: SandboxSpec) -> Transport:
+        python = hashlib.sha256(f"{sys.prefix} {sys.version}".encode()).hexdigest()[:12]
+        packages, shared = spec.environments(f"native-{python}")
+        read = [*readable_roots(), packages, spec.outputs, *spec.skills, *(g.path for g in spec.grants)]
+        read += [shared] if shared else []
+        write = [*SYSTEM_WRITABLE, *(g.path for g in spec.grants if not g.read_only)]
+        rules = {"read": read, "write": [*write, *([packages] if spec.workdir else [])], "network": spec.network}
+        orders = {"bootstrap": BOOTSTRAP, "rules": rules if self.name == "native" else None}
+        env = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+        env.update(PATH=os.environ.get("PATH", os.defpath), LANG="C.UTF-8", PYTHONUSERBASE=site.getuserbase())
+        process = await asyncio.create_subprocess_exec(
+            *(sys.executable, "-P", Path(__file__).with_name("launcher.py"), json.dumps(orders, default=str)),
+            stdin=asyncio.subprocess.PIPE,
+            stdout=asyncio.subprocess.PIPE,
+            stderr=asyncio.subprocess.PIPE,
+            env=env,
+            cwd="/",
+            start_new_session=True,  # No terminal: neither the user's Ctrl-C nor a way to type.
+        )
+        transport = _ProcessTransport(process)
+        await transport.boot(
+            spec.guest_settings(
+                workdir=spec.workdir and str(spec.workdir),
+                packages=str(packages),
+                shared_packages=shared and str(shared),
+                skills=list(map(str, spec.skills)),
+                memory=spec.limits.memory_bytes,
+            )
+        )
+        return transport
+
+    async def close(self) -> None:
+        pass
+
+
+class _ProcessTransport(Transport):
+    def __init__(self, process: asyncio.subprocess.Process) -> None:
+        super().__init__()
+        assert process.stdin and process.stdout and process.stderr
+        self._process = process
+        self._input, self._output = process.stdin, process.stdout
+        self._errors = asyncio.create_task(self._read_errors(process.stderr))
+
+    async def pid(self) -> int | None:
+        return self._process.pid
+
+    async def _read_errors(self, errors: asyncio.StreamReader) -> None:
+        while data := await errors.read(4096):
+            self._complain(data)
+
+    async def _read(self) -> bytes:
+        data = await self._output.read(2**16)
+        if not data:
+            await asyncio.wait([self._errors], timeout=0.5)
+        return data
+
+    async def _write(self, data: bytes) -> None:
+        self._input.write(data)
+        await self._input.drain()
+
+    async def close(self) -> None:
+        self._input.close()
+        with contextlib.suppress(ProcessLookupError):
+            self._process.terminate()
+        while await self._output.read(2**16):  # Unread output would keep the pipe open.
+            pass
+        await self._process.wait()
+        await self._errors

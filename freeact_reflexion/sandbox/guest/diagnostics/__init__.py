@@ -1,0 +1,1 @@
+"""Explains a failed action: its traceback, and findings about the values involved."""

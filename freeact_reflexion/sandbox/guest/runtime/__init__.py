@@ -1,0 +1,1 @@
+"""The supervisor, the kernel, and their checkpoints."""

@@ -1,0 +1,114 @@
+"""`Sandbox`: all that the rest of the package knows of the place where code runs.
+
+tests/sandbox/test_conformance.py is the test of any implementation.
+"""
+
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AbstractAsyncContextManager, AbstractContextManager
+from dataclasses import dataclass, field
+from pathlib import Path
+from secrets import token_hex
+from typing import Any, Protocol
+
+from ..common.decisions import Decision
+from ..common.masking import Masker
+from ..events import ExecutionResult, ToolCalled
+from .spec import SandboxSpec
+
+OnText = Callable[[str], None] | None
+DecideToolCall = Callable[[str], Awaitable[Decision]]
+ReportToolCall = Callable[[ToolCalled], Awaitable[None]]
+
+
+@dataclass(frozen=True)
+class KernelCheckpoint:
+    """`label` says when it was taken. It is `empty` if no action had run, and has a `problem` if it holds no copy."""
+
+    label: str
+    empty: bool = False
+    problem: str = ""
+    name: str = field(default_factory=lambda: token_hex(6))
+
+
+@dataclass(frozen=True)
+class KernelRestore:
+    """Whether the `variables` came back. `problems` says in sentences what else is not as it was."""
+
+    variables: bool
+    problems: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class CheckPreparation:
+    """What the sandbox did and found before a check.
+
+    `ended` names processes. `in_image` lists the given modules that it has itself, `tampered` the runners'
+    installed files that are not genuine, and `files_above` what actions left above the working folder.
+    """
+
+    ended: list[str]
+    in_image: list[str]
+    tampered: list[str]
+    files_above: list[str]
+
+
+class Sandbox(Protocol):
+    """A stateful Python kernel that can reach what `spec` grants. All text that leaves it has been through `mask`."""
+
+    spec: SandboxSpec
+    mask: Masker
+
+    async def execute(
+        self, code: str, timeout: float | None = 120, *, on_output: OnText = None, on_remarks: OnText = None
+    ) -> ExecutionResult:
+        """Run Python or IPython code. Failing code is a result, not an exception.
+
+        `on_output` gets the text as it comes. The closing remarks, such as a traceback, go to `on_remarks` if given.
+        """
+
+    async def shell(self, command: str, stdin: str, timeout: float) -> tuple[ExecutionResult, int | None]:
+        """Run a command in a fresh process that no action has influenced. Also return its exit status."""
+
+    async def run_job(self, job: str, arguments: dict[str, Any], timeout: float) -> tuple[ExecutionResult, Any]:
+        """Call one of the guest's own functions. Use it through `jobs.py`, which has one typed function for each."""
+
+    async def get_module_sources(self, module_names: Sequence[str]) -> str:
+        """The source of modules that the sandbox can import, ready to be shown to a model."""
+
+    async def reset(self) -> None:
+        """Replace the kernel with a fresh one. Files and installed packages stay."""
+
+    async def checkpoint(self, label: str, spare: KernelCheckpoint | None = None) -> KernelCheckpoint:
+        """Keep the variables and the scratch space. Older checkpoints may be dropped for it, but not `spare`."""
+
+    async def restore(self, checkpoint: KernelCheckpoint | None) -> KernelRestore:
+        """Go back to a checkpoint, or else to a fresh kernel. Processes that have started since are ended."""
+
+    async def release(self, checkpoint: KernelCheckpoint) -> None:
+        """Free a checkpoint's memory."""
+
+    def trial(self) -> AbstractAsyncContextManager["Sandbox"]:
+        """A second sandbox that cannot have an effect: no network, variables, tools or writes."""
+
+    def screening_tool_calls(
+        self, decide: DecideToolCall | None, report: ReportToolCall
+    ) -> AbstractContextManager[None]:
+        """Inside this block, each call of a host tool is put to `decide` first, and to `report` afterwards."""
+
+    def paused_between_actions(self, new_servers: bool) -> AbstractAsyncContextManager[None]:
+        """Inside this block, threads and processes run only while an action does.
+
+        Servers that already listen are exempt, and with `new_servers` so are later ones.
+        """
+
+    async def prepare_check(self, modules: Sequence[str], runners: Sequence[str]) -> CheckPreparation:
+        """End the processes that have started inside `paused_between_actions`, and look into `runners`."""
+
+    def guest_path(self, path: Path) -> str:
+        """Where a granted path of the host appears inside the sandbox."""
+
+    async def pid(self) -> int | None:
+        """The host's id for the process that all of the sandbox's descend from."""
+
+    async def close(self) -> None:
+        """End the sandbox and all that runs in it."""

@@ -1,0 +1,1 @@
+"""Writes a session as a script, a notebook or a page."""

@@ -1,0 +1,1 @@
+"""Every special case for small models: one profile and one hook."""

@@ -1,0 +1,84 @@
+"""The hook that guides a small model, and withdraws its replies that are plainly made up.
+
+Told of its mistake, such a model repeats it. So the reply stays out of the conversation.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Protocol
+
+from ..common.text import fenced
+from ..core.context import RunContext
+from ..core.hooks import Hooks, Withdrawal
+from ..core.prompt import Prompt
+from ..events import ExecutionResult, Notice, Step
+from ..models.base import Message
+from ..models.model_client import Reply
+from .profile import profile_of
+from .reply_guard import advice_on_numbers, calls_rightly, imported_skill
+
+# Told to be brief, a small model drops its code fences. Shown a brief exchange, it writes half as much.
+_OPENING = (
+    Message("user", "How many words are in notes.txt?"),
+    Message("assistant", fenced("with open('notes.txt') as file:\n    words = file.read().split()\nprint(len(words))")),
+    Message("user", "Output:\n412"),
+    Message("assistant", "There are 412 words in notes.txt."),
+)
+
+
+class OfferedSkills(Protocol):
+    async def signatures_of(self, name: str) -> Sequence[str] | None:
+        """None if there is no such skill."""
+
+    def write_out_example(self) -> None:
+        """In the next prompt, show the offered skill's code to adapt, in place of a call to copy."""
+
+
+class SmallModelHook(Hooks):
+    """It does nothing for a capable model."""
+
+    def __init__(self, skills: OfferedSkills) -> None:
+        self._skills = skills
+        self._prompt = Prompt("", ())
+        self._attempts_doubted: set[int] = set()
+
+    async def before_attempt(self, ctx: RunContext, prompt: Prompt) -> Prompt | None:
+        self._prompt = prompt
+        if profile_of(ctx.model).needs_guidance and ctx.model.info.actions == "fenced":
+            return replace(prompt, opening=_OPENING)
+        return None
+
+    async def after_reply(self, ctx: RunContext, reply: Reply, steps: Sequence[Step]) -> Withdrawal | None:
+        if not profile_of(ctx.model).needs_guidance:
+            return None
+        example = self._prompt.example
+        if not steps and example and example.calls and (name := imported_skill(reply.code)):
+            return await self._check_skill_call(ctx, reply.code, name)
+        return self._check_answer(ctx, reply, steps)
+
+    async def after_action(self, ctx: RunContext, result: ExecutionResult) -> ExecutionResult:
+        return replace(result, text=profile_of(ctx.model).shown_output(result.text))
+
+    async def _check_skill_call(self, ctx: RunContext, code: str, name: str) -> Withdrawal | None:
+        signatures = await self._skills.signatures_of(name)
+        if signatures is not None and calls_rightly(code, name, signatures):
+            return None
+        fault = f"There is no skill {name}" if signatures is None else f"That is not how {name} is called"
+        ctx.emit(Notice(f"{fault}, so the model is asked to write the code."))
+        self._skills.write_out_example()
+        return Withdrawal(restart=True)
+
+    def _check_answer(self, ctx: RunContext, reply: Reply, steps: Sequence[Step]) -> Withdrawal | None:
+        """Once an attempt, doubt an answer whose numbers no output bears out."""
+        prompt = self._prompt
+        is_prose = not (reply.message.actions or reply.cut or reply.broken or prompt.answer_format)
+        may_not_act = not steps and ctx.model.info.actions != "fenced"  # A `ProseModel` is meant to run no code.
+        if not is_prose or may_not_act or prompt.attempt in self._attempts_doubted:
+            return None
+        # Before any action, an answer may rest on what earlier turns found.
+        given = ctx.task if steps else "\n".join(message.text for message in ctx.conversation.history.messages)
+        if not (advice := advice_on_numbers(reply.message.text, given, steps)):
+            return None
+        self._attempts_doubted.add(prompt.attempt)
+        ctx.emit(Notice("No output bears out that answer, so the model is asked again."))
+        return Withdrawal(advice)

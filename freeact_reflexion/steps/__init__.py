@@ -1,1 +1,0 @@
-"""The step loop: ask the model, run its action, show it the result, until it answers."""

@@ -1,0 +1,1 @@
+"""Decides whether an attempt worked: verifiers, strategies, and the guarding of checks."""
