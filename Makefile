@@ -16,8 +16,11 @@ install: .venv/installed
 	$(BIN)/uv pip install --python $(BIN)/python --compile-bytecode --constraints constraints.txt --editable '.[local,dev]'
 	@touch $@
 
+reference: install  ## Write docs/reference from the code.
+	$(BIN)/python docs/reference/generate.py
+
 lock: install  ## Pin the newest versions.
 	$(BIN)/uv pip compile --quiet --upgrade --universal --python-version 3.11 --all-extras --no-header --no-annotate \
 		pyproject.toml --output-file constraints.txt
 
-.PHONY: example test install lock
+.PHONY: example test install reference lock

@@ -3,6 +3,7 @@
 import ast
 import json
 import re
+import runpy
 import socket
 import subprocess
 import sys
@@ -13,7 +14,7 @@ import pytest
 from support import ROOT, cli, code
 from support.provider import KEY, Say
 
-PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("evaluation/*.md")])
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("evaluation/*.md")])
 BLOCKS = [(page.name, block) for page in PAGES for block in re.findall(r"(?s)```python\n(.*?)```", page.read_text())]
 
 
@@ -23,8 +24,21 @@ def default_model(provider, monkeypatch, kind):
     monkeypatch.setenv("OPENAI_BASE_URL", provider.url)
 
 
-def example(name, *words, stdin=""):
-    return subprocess.check_output([sys.executable, ROOT / "examples" / name, *words], input=stdin, text=True)
+@pytest.fixture(
+    params=[ROOT / "examples", *ROOT.glob("tests/release/*/examples")],
+    ids=lambda path: "today" if path.parent == ROOT else path.parent.name,
+)
+def examples(request):
+    """Today's, and each release's."""
+    return request.param
+
+
+@pytest.fixture
+def example(examples):
+    def run(name, *words, stdin=""):
+        return subprocess.check_output([sys.executable, examples / name, *words], input=stdin, text=True)
+
+    return run
 
 
 def last_output(body):
@@ -41,19 +55,29 @@ def last_output(body):
         ("use_a_skill.py", ["from working_days import working_days as w; w('2026-03-02', '2026-03-13')"], "10"),
     ],
 )
-def test_an_example_runs(provider, name, actions, printed):
+def test_an_example_runs(example, provider, name, actions, printed):
     left = iter(actions)
     provider.play(lambda body: last_output(body) if last_output(body).startswith("Output") else code(next(left)))
     assert example(name).strip().endswith(printed)
 
 
-def test_the_example_skill_passes_its_tests_and_runs_with_no_model(kind):
-    library = ["--skills-dir", ROOT / "examples/skills", "--sandbox", kind]
+def test_the_hooks_example_is_short_vetoes_and_adds_a_note(provider):
+    provider.play(
+        code("import os; os.remove('old.log')"), code("import os; os.renames('old.log', 'archive/old.log')"), "Done."
+    )
+    path = ROOT / "examples/hooks.py"
+    assert subprocess.check_output([sys.executable, path], text=True) == "('archive/old.log', 'old.log')\n"
+    assert "Note (house rule)" in last_output(provider.actions[0])
+    assert len(path.read_text().splitlines()) < 30
+
+
+def test_the_example_skill_passes_its_tests_and_runs_with_no_model(examples, kind):
+    library = ["--skills-dir", examples / "skills", "--sandbox", kind]
     assert cli("skills", "check", "working_days", *library).stdout.count("passed") == 3
     assert cli("skills", "run", "working_days", "2026-03-02", "2026-03-08", *library).stdout == "5\n"
 
 
-def test_the_chat_example(provider, monkeypatch):
+def test_the_chat_example(example, provider, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
     monkeypatch.setenv("ANTHROPIC_BASE_URL", provider.url)
     provider.play(Say(code="6 * 7"), "Done.")
@@ -61,14 +85,14 @@ def test_the_chat_example(provider, monkeypatch):
     assert "def rgb_to_hsv" in provider.actions[0]["system"]
 
 
-def test_the_programming_example(provider, here):
+def test_the_programming_example(example, provider, here):
     row = {"task_id": "t", "prompt": 'def f():\n    "One."\n', "entry_point": "f", "test": "def check(f): assert f()"}
     (here / "tasks.jsonl").write_text(json.dumps(row))
     provider.critique = code("def f(): return 1\nassert f() == 1")
     assert example("programming_agent.py", "tasks.jsonl").endswith("t is solved\n")
 
 
-def test_the_web_server_keeps_users_apart(provider, here):
+def test_the_web_server_keeps_users_apart(examples, provider, here):
     provider.play(lambda body: "Done." if len(body["messages"]) > 2 else code(f"open({last_output(body)!r}, 'w')"))
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
@@ -77,7 +101,7 @@ def test_the_web_server_keeps_users_apart(provider, here):
         with urllib.request.urlopen(f"http://127.0.0.1:{port}/{user}", user.encode()) as reply:
             return json.loads(reply.readlines()[-1])["response"]["files_changed"]
 
-    command = [sys.executable, "-u", ROOT / "examples/web_server.py", str(port)]
+    command = [sys.executable, "-u", examples / "web_server.py", str(port)]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as server, ThreadPoolExecutor() as pool:
         try:
             server.stdout.readline()
@@ -98,5 +122,17 @@ async def test_python_in_the_manual_runs(provider, page, block):
 
 def test_links_lead_somewhere():
     for page in PAGES:
-        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
-            assert (page.parent / target).exists(), f"{page.name}: {target}"
+        for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            path = page.parent / target if target else page
+            assert path.exists(), f"{page.name}: {target}"
+            if anchor:
+                titles = re.findall(r"(?m)^#+ (.*)", path.read_text())
+                assert anchor in [re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles], (
+                    f"{page.name}: {anchor}"
+                )
+
+
+def test_the_references_are_current():
+    reference = runpy.run_path(str(ROOT / "docs/reference/generate.py"))
+    for name, text in reference["pages"]().items():
+        assert (ROOT / "docs/reference" / name).read_text() == text, "Run `make reference`."

@@ -2,30 +2,21 @@
 
 import asyncio
 import copy
-import re
-from collections.abc import AsyncIterator
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from multiprocessing.connection import Connection
-from pathlib import Path
 from typing import Any
+
+from orders import ATTEMPTS, MAX_STEPS, MAX_TOKENS, STEP_SECONDS, Order, Outcome, ParentsModel
 
 from freeact_reflexion import (
     Attempt,
     CodeActAgent,
-    Completion,
     Memory,
-    ModelInfo,
-    Request,
     Verdict,
     events,
     execution_environment,
 )
-
-ATTEMPTS = 3
-MAX_STEPS = 4
-STEP_SECONDS = 20
-# Past this a turn makes no more calls. One that has lost its way can otherwise take an hour on a CPU.
-MAX_TOKENS = 15_000
+from freeact_reflexion.sandbox import replies
 
 # What each arm changes in the agent as it comes.
 ARMS: dict[str, dict[str, bool]] = {
@@ -38,56 +29,6 @@ ARMS: dict[str, dict[str, bool]] = {
     "no-skills": {"skills": False},
     "own-critiques": {},
 }
-
-
-@dataclass(frozen=True)
-class Order:
-    """`correction` is set for the first instance of a family in the taught arm."""
-
-    arm: str
-    task: str
-    answer: float
-    correction: str
-    workspace: Path
-    workdir: Path
-    info: ModelInfo
-
-    def is_right(self, said: str) -> bool:
-        """The answer is among the few numbers that it gives beyond the task's own, to the cent."""
-        numbers, given = (set(re.findall(r"(?<![\w.])\d+(?:,\d{3})*(?:\.\d+)?", text)) for text in (said, self.task))
-        return len(numbers - given) <= 6 and any(abs(float(n.replace(",", "")) - self.answer) < 0.011 for n in numbers)
-
-
-@dataclass
-class Outcome:
-    """`failures` has the type of each exception, and "wrong answer" for each attempt that failed."""
-
-    attempts: list[bool] = field(default_factory=list)
-    failures: list[str] = field(default_factory=list)
-    transcript: list[str] = field(default_factory=list)
-
-    def end_attempt(self, right: bool) -> None:
-        self.attempts.append(right)
-        self.failures += ["wrong answer"] * (not right)
-
-
-def tokens_of(items: list[Any]) -> int:
-    return sum(x.usage.input_tokens + x.usage.output_tokens for x in items if isinstance(x, Completion) and x.usage)
-
-
-class ParentsModel:
-    def __init__(self, line: Connection, order: Order) -> None:
-        self.info, self._line = order.info, line
-
-    def ask(self, request: Request) -> list[Any]:
-        self._line.send(request)
-        if isinstance(items := self._line.recv(), Exception):
-            raise items
-        return list(items)
-
-    async def stream(self, request: Request) -> AsyncIterator[Any]:
-        for item in await asyncio.to_thread(self.ask, request):
-            yield item
 
 
 async def play(order: Order, model: ParentsModel) -> Outcome:
@@ -113,11 +54,11 @@ async def play(order: Order, model: ParentsModel) -> Outcome:
     places: dict[str, Any] = {"workspace_path": order.workspace, "workdir": order.workdir}
     async with execution_environment(**places, network=False) as env:
         if order.arm == "smolagents":
-            import rival
+            import rival  # Only this arm needs smolagents installed.
 
             return await rival.play(order, model, env.executor)
-        if order.arm == "no-evidence":  # Every finding leaves the sandbox through this method.
-            env.executor._masked = lambda findings: ()
+        if order.arm == "no-evidence":  # Every finding leaves the sandbox under this limit.
+            replies.MAX_FINDINGS = 0
         critic = copy.copy(model)
         critic.info = replace(model.info, small=model.info.small and order.arm != "own-critiques")
         agent = CodeActAgent(model, env.executor, reflector_model=critic, **ARMS[order.arm])

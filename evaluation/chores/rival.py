@@ -3,7 +3,7 @@
 import asyncio
 from typing import Any
 
-from instance import ATTEMPTS, MAX_STEPS, MAX_TOKENS, STEP_SECONDS, Order, Outcome, ParentsModel, tokens_of
+from orders import ATTEMPTS, MAX_STEPS, MAX_TOKENS, STEP_SECONDS, Order, Outcome, ParentsModel, tokens_of
 from smolagents import AgentGenerationError, ChatMessage, CodeAgent, Model
 from smolagents.local_python_executor import CodeOutput, PythonExecutor
 

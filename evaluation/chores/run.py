@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import instance
+import orders
 import unrelated
 
 from freeact_reflexion import FreeactError, Model, Request, events, load_model
@@ -25,7 +26,7 @@ async def play(model: Model, scratch: Path, arm: str, key: str, make: Maker, cor
     workdir = scratch / "files"
     shutil.rmtree(workdir, ignore_errors=True)
     workdir.mkdir(parents=True)
-    order = instance.Order(arm, *make(workdir), correction, scratch / arm, workdir, model.info)
+    order = orders.Order(arm, *make(workdir), correction, scratch / arm, workdir, model.info)
     cached, tokens, log = CachedModel(model, scratch.parent / "replies", key), 0, []
     transcript = scratch / f"{arm}-{key.replace('/', '-')}.txt"
     line, theirs = multiprocessing.Pipe()
@@ -38,7 +39,7 @@ async def play(model: Model, scratch: Path, arm: str, key: str, make: Maker, cor
         except FreeactError as error:
             line.send(error)
             continue
-        tokens += instance.tokens_of(items)
+        tokens += orders.tokens_of(items)
         opening = message.messages if len(log) == 0 else message.messages[-1:]
         reply = "".join(item.text for item in items if isinstance(item, events.TextChunk))
         log.append("".join(f"\n[{m.role}] {m.text}" for m in opening) + f"\n[{message.purpose}] {reply}")

@@ -30,7 +30,7 @@ class RunContext:
     """One run: a turn, or the user's verdict on one. Every function of the core and every hook takes it first.
 
     `model` writes the actions, and `reflector` answers all other calls. `start` is the checkpoint that the turn
-    began with. `events` lists what this run has emitted so far.
+    began with. `events` lists what this run and its children have emitted so far.
     """
 
     task: str
@@ -78,4 +78,4 @@ class RunContext:
 
     def child(self, task: str) -> "RunContext":
         """A context for a part of the work, with its own id and conversation. It shares this one's budget."""
-        return replace(self, task=task, run_id=new_id(), parent_id=self.run_id, conversation=Conversation(), events=[])
+        return replace(self, task=task, run_id=new_id(), parent_id=self.run_id, conversation=Conversation())

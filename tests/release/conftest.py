@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+collect_ignore_glob = ["*/examples/*"]
+
 ARCHIVES = sorted(Path(__file__).parent.glob("workspace-*.tar.gz"))
 
 

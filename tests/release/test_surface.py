@@ -1,14 +1,13 @@
 """The public names, signatures, flags and JSON fields are those in the snapshots, and are in the manual.
 
-A released line is never changed or removed, though a signature may gain an optional argument. After
-such an addition, FREEACT_TESTS_UPDATE=1 writes the snapshots again.
+After an addition, FREEACT_TESTS_UPDATE=1 writes them again. test_promises.py holds them against each release's.
 """
 
-import dataclasses
 import inspect
 import json
 import os
 import re
+import runpy
 from pathlib import Path
 
 from support import ROOT, cli, code
@@ -22,23 +21,8 @@ from freeact_reflexion.run_options import RunOptions
 
 MANUAL = set(re.findall(r"[\w-]+", " ".join(page.read_text() for page in ROOT.glob("docs/*.md"))))
 UPDATE = os.environ.get("FREEACT_TESTS_UPDATE")
-NOT_MADE_BY_USERS = ("Executor", "Turn", "Model")
-# Of these classes, only the named members are public.
-PARTLY_PUBLIC = {
-    "Executor": "execute reset get_module_sources",
-    "Memory": "teach recall lessons forget",
-    "RemoteModel": "stream",
-    "LocalModel": "stream close",
-    "SandboxLimits": "",
-    "Action": "",
-    "Image": "url",
-    "Message": "",
-    "Request": "",
-    "Language": "",
-    "InternalTestingEnv": "tests step",
-    "TestingEnv": "step",
-    "ReflexionAgent": "step solve implementation passed",
-}
+REFERENCE = runpy.run_path(str(ROOT / "docs/reference/generate.py"))
+NOT_MADE_BY_USERS, members, signature = (REFERENCE[name] for name in ("NOT_MADE_BY_USERS", "members", "signature"))
 
 
 def compare(name, lines, words):
@@ -50,32 +34,13 @@ def compare(name, lines, words):
     assert not undocumented, undocumented
 
 
-def signature(function):
-    """Annotations print differently from one Python to the next."""
-    try:
-        whole = inspect.signature(function)
-    except ValueError:
-        return "(...)"
-    shown = [p.replace(annotation=p.empty) for p in whole.parameters.values() if p.name != "self" and p.name[0] != "_"]
-    return str(inspect.Signature(shown))
-
-
-def members(kind):
-    listed = next((PARTLY_PUBLIC[base.__name__] for base in kind.__mro__ if base.__name__ in PARTLY_PUBLIC), None)
-    if listed is not None:
-        return listed.split()
-    fields = [field.name for field in dataclasses.fields(kind)] if dataclasses.is_dataclass(kind) else []
-    own = [base for base in kind.__mro__ if base.__module__.startswith("freeact_reflexion")]
-    return sorted({name for base in own for name in vars(base) if name[0] != "_" and name not in fields})
-
-
 def entries(prefix, value):
     if prefix in NOT_MADE_BY_USERS:
         yield prefix
     else:
         yield entry(prefix, value)
     for name in members(value) if inspect.isclass(value) else ():
-        yield entry(f"{prefix}.{name}", getattr(value, name))
+        yield entry(f"{prefix}.{name}", getattr(value, name, None))
 
 
 def entry(prefix, value):
