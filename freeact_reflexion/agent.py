@@ -68,6 +68,7 @@ class CodeActAgent:
 
     @property
     def executor(self) -> Executor:
+        """The kernel in which this agent's code runs."""
         return self._executor
 
     @property
@@ -81,7 +82,7 @@ class CodeActAgent:
         return self._open_session.state.usage if self._open_session else Usage()
 
     def run(self, task: str, **options: Unpack[RunOptions]) -> Turn:
-        """Set a task. The turn starts when it is first streamed or awaited."""
+        """Set a task. The turn starts when you await its `response()` or iterate over its `stream()`."""
         task, checked = checked_task(task), Options.of(options)
         return Turn(lambda listener: self._run_turn(task, checked, listener))
 
@@ -90,7 +91,8 @@ class CodeActAgent:
             await self._load_prices(options)
             run_id, started = new_id(), TurnStarted(self._executor.mask(task))
             listener(started)
-            session.begin_turn(started, run_id)  # This starts the checkpoint.
+            # The checkpoint is taken in the background while the model thinks. The first action waits for it.
+            session.begin_turn(started, run_id)
 
             hooks = TurnHooks(self._config, session, critiques_attempts=lambda: options.strategy.reflects)
             ctx = self._context(session, hooks, options.limits, listener, run_id)

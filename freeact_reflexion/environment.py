@@ -32,7 +32,10 @@ from .turn_lock import TurnLock
 
 @dataclass(frozen=True)
 class Environment:
-    """`sandbox` is the backend in use: "docker", "native" or "none"."""
+    """A running sandbox with its folders, as `execution_environment` yields it.
+
+    `sandbox` is the backend in use: "docker", "native" or "none".
+    """
 
     executor: Executor
     sandbox: str

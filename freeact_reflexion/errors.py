@@ -6,7 +6,7 @@ class FreeactError(Exception):
 
 
 class InputError(FreeactError, ValueError):
-    """An argument, a setting or a file is wrong, and only the user can mend it."""
+    """An argument, a setting or a file is wrong, and only the user can fix it."""
 
 
 class SandboxError(FreeactError):

@@ -114,7 +114,10 @@ class Step:
 
 @dataclass(frozen=True)
 class Verdict:
-    """`score`, from 0 to 1, ranks attempts with the same outcome. `by` is "check", "judge" or "user"."""
+    """The judgement of an attempt, and its evidence.
+
+    `score`, from 0 to 1, ranks attempts with the same outcome. `by` is "check", "judge" or "user".
+    """
 
     outcome: Outcome
     evidence: str = ""
@@ -162,6 +165,8 @@ class Event:
 
 @dataclass(frozen=True)
 class Notice(Event):
+    """Something that the user should be told."""
+
     text: str
 
 
@@ -177,22 +182,30 @@ class Progress(Event):
 
 @dataclass(frozen=True)
 class TurnStarted(Event):
+    """The first event of a turn."""
+
     task: str
 
 
 @dataclass(frozen=True)
 class AttemptStarted(Event):
+    """Attempt `number` of at most `limit` begins."""
+
     number: int
     limit: int
 
 
 @dataclass(frozen=True)
 class TextChunk(Event):
+    """A piece of a reply, as it streams."""
+
     text: str
 
 
 @dataclass(frozen=True)
 class ThinkingChunk(Event):
+    """A piece of a model's reasoning, as it streams."""
+
     text: str
 
 
@@ -214,6 +227,8 @@ class ModelRetrying(Event):
 
 @dataclass(frozen=True)
 class ModelCalled(Event):
+    """A call of a model has ended, with its tokens and cost."""
+
     model: str
     purpose: str
     usage: Usage
@@ -221,6 +236,8 @@ class ModelCalled(Event):
 
 @dataclass(frozen=True)
 class ActionStarted(Event):
+    """The kernel begins to run `code`."""
+
     code: str
 
 
@@ -234,6 +251,8 @@ class OutputChunk(Event):
 
 @dataclass(frozen=True)
 class ActionFinished(Event):
+    """An action has ended, and `step` holds its result."""
+
     step: Step
 
 
@@ -276,16 +295,22 @@ class Reflected(Event):
 
 @dataclass(frozen=True)
 class LessonsRecalled(Event):
+    """Lessons from memory are shown to the model."""
+
     lessons: tuple[Lesson, ...]
 
 
 @dataclass(frozen=True)
 class LessonConfirmed(Event):
+    """Later work has shown that a lesson is right."""
+
     lesson: Lesson
 
 
 @dataclass(frozen=True)
 class AttemptFinished(Event):
+    """An attempt has ended with a verdict."""
+
     number: int
     verdict: Verdict
     answer: str = ""
@@ -310,22 +335,30 @@ class Restored(Event):
 
 @dataclass(frozen=True)
 class SkillUsed(Event):
+    """An action has called a skill."""
+
     name: str
 
 
 @dataclass(frozen=True)
 class SkillSaved(Event):
+    """Work has been saved as a skill."""
+
     name: str
     status: Outcome
 
 
 @dataclass(frozen=True)
 class FilesChanged(Event):
+    """The files that the turn left changed."""
+
     paths: tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class TurnFinished(Event):
+    """The last event of a turn."""
+
     response: Response
 
 

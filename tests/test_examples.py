@@ -4,9 +4,11 @@ import ast
 import json
 import re
 import runpy
+import shutil
 import socket
 import subprocess
 import sys
+import textwrap
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 
@@ -136,3 +138,17 @@ def test_the_references_are_current():
     reference = runpy.run_path(str(ROOT / "docs/reference/generate.py"))
     for name, text in reference["pages"]().items():
         assert (ROOT / "docs/reference" / name).read_text() == text, "Run `make reference`."
+
+
+def test_the_tutorial_prints_what_its_page_shows(provider, here, kind):
+    page = (ROOT / "docs/tutorial.md").read_text()
+    shutil.copytree(ROOT / "examples/orders", here / "orders")
+    first, second = (textwrap.dedent(block) for block in re.findall(r"(?ms)^(  import pandas.*?)^│", page))
+    typed = re.findall(r"(?m)^> (.*)", page)
+    flags = ["--workdir", "orders", "--sandbox", kind]
+    model = provider.play(code(first), "With staff.", code(second), "Without staff.")
+    chat = cli(*flags, *model, stdin="\n".join(typed))
+    next_month = cli("skills", "run", "revenue_by_region", "february.csv", *flags)
+    printed = " ".join((chat.stdout + chat.stderr + next_month.stdout).split())
+    for line in re.findall(r"(?m)^(?:[│·] |(?=\{))(.*)", page):
+        assert " ".join(line.split()) in printed

@@ -131,14 +131,25 @@ def _python_api() -> Iterator[str]:
             yield "" if name in NOT_MADE_BY_USERS else f"`{_call(name, value)}`"
             yield _doc(value)
             if inspect.isclass(value):
-                yield _table(("Member", "Meaning"), [_member(value, member) for member in members(value)])
+                yield from _members(value)
+
+
+def _members(kind: type) -> Iterator[str]:
+    methods = [name for name in members(kind) if _is_described(getattr(kind, name, None))]
+    attributes = [f"`{name}`" for name in members(kind) if name not in methods]
+    defined = [name for base in kind.__mro__ for name in vars(base)]
+    yield f"Attributes: {', '.join(attributes)}." if attributes else ""
+    yield _table(("Member", "Meaning"), [_member(kind, name) for name in sorted(methods, key=defined.index)])
+
+
+def _is_described(value: Any) -> bool:
+    return inspect.isroutine(value) or isinstance(value, property)
 
 
 def _member(kind: type, name: str) -> tuple[str, str]:
     value = getattr(kind, name, None)
     inherited = (_doc(vars(base)[name]) for base in kind.__mro__ if name in vars(base))
-    is_described = inspect.isroutine(value) or isinstance(value, property)
-    return f"`{_call(name, value)}`", next(filter(None, inherited), "").replace("\n\n", " ") if is_described else ""
+    return f"`{_call(name, value)}`", next(filter(None, inherited), "").replace("\n\n", " ")
 
 
 def _call(name: str, value: Any) -> str:

@@ -97,7 +97,7 @@ GROUPS = {
         Option("judge", "", "have a model judge each attempt too"),
         Option("protect", "PATH", "a file, folder or glob that an attempt must not alter; PATH:add allows new files",
                many=True),
-        Option("attempts", "N", "(default: 1, or 3 with a verifier)", COUNT),
+        Option("attempts", "N", "the most attempts at a task (default: 1, or 3 with a verifier)", COUNT),
         Option("strategy", "NAME", "retry, reflexion, eval-refine, tests, best-of or package.module:Class",
                default="reflexion"),
         Option("lint", "COMMAND", "for the tests strategy: a linter to gate on", many=True),
@@ -111,7 +111,7 @@ GROUPS = {
         Option("no-memory", "", "read and write no lessons"),
         Option("no-skills", "", "read and write no saved skills"),
     ],
-    "settings": [
+    "project": [
         Option("no-project-settings", "", "ignore this folder's freeact.toml and .env"),
     ],
     "chat": [

@@ -63,7 +63,7 @@ class Checkpointer:
 
     @contextlib.asynccontextmanager
     async def acting(self) -> AsyncIterator[None]:
-        """What happens to the files inside this block is the agent's doing."""
+        """Wait until the checkpoint is complete, and record changes to files inside this block as the agent's."""
         await self._wait_for_fork()
         if self._first_look:
             await asyncio.shield(self._first_look)

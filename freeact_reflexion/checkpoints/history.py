@@ -56,7 +56,7 @@ class FileHistory:
         self._watcher: Watcher | None = None
         self._lock = threading.RLock()
         if self._journal.path.exists():
-            jsonlines.mend(self._journal.path)
+            jsonlines.repair(self._journal.path)
             self._journal.load()
         inside = {p.relative_to(root).as_posix() for p in (*(private or ()), *workspace.state) if root in p.parents}
         self._hidden = sorted(inside.union(self._journal.hidden if private is None else ()))

@@ -55,7 +55,9 @@ def build_parser() -> tuple[argparse.ArgumentParser, list[str]]:
     run.add_argument("--events", action="store_true", help="print every event as a line of JSON")
     run.add_argument("--batch", metavar="FILE", help="do many tasks: one a line, or JSONL or CSV with `task`")
     run.add_argument("--output", metavar="FILE", help="a batch's results (default: beside its file)")
-    run.add_argument("--concurrency", metavar="N", type=_checked(COUNT), help="(default: 4, or 1 with --workdir)")
+    run.add_argument(
+        "--concurrency", metavar="N", type=_checked(COUNT), help="tasks at once (default: 4, or 1 with --workdir)"
+    )
     run.add_argument("--scheduler", metavar="ADDRESS", help="spread a batch over a Dask cluster")
     for command in (chat, run):
         resume = command.add_mutually_exclusive_group()
@@ -69,7 +71,7 @@ def build_parser() -> tuple[argparse.ArgumentParser, list[str]]:
     _sessions(_family(top, "sessions", "past sessions"))
     _evaluation(_family(top, "eval", "measure a model and a strategy"))
     checked = ("model", "workspace", _BACKEND)
-    _command(top, "doctor", "doctor.main", "what works on this machine, and how to mend the rest", *checked, json=True)
+    _command(top, "doctor", "doctor.main", "what works on this machine, and how to fix the rest", *checked, json=True)
     build = _command(
         _family(top, "image", "the sandbox image"), "build", "build_image.build", "build the sandbox image"
     )
@@ -84,19 +86,19 @@ def build_parser() -> tuple[argparse.ArgumentParser, list[str]]:
 def _skills(family: Any) -> None:
     def named(name: str, help: str, *groups: str, json: bool = False) -> Any:
         command = _command(family, name, f"skills.{name}", help, "workspace", *groups, json=json)
-        command.add_argument("name", metavar="NAME")
+        command.add_argument("name", metavar="NAME", help="the skill's name")
         return command
 
     _command(family, "list", "skills.list_all", "list the skills", "workspace", json=True)
     named("show", "show a skill's page and code", json=True)
     named("new", "start a skill, in the workspace or the first --skills-dir")
     check = _command(family, "check", "skills.check", "run skills' tests", "workspace", "sandbox", json=True)
-    check.add_argument("names", metavar="NAME", nargs="*", help="(default: all)")
+    check.add_argument("names", metavar="NAME", nargs="*", help="the skills to check (default: all)")
     named("run", "call a skill with no model; further words are its arguments", "sandbox", json=True)
     named("confirm", "vouch for a skill")
     named("history", "list a skill's versions", json=True)
     named("revert", "go back to an earlier version").add_argument(
-        "to", metavar="VERSION", nargs="?", type=_checked(COUNT)
+        "to", metavar="VERSION", nargs="?", type=_checked(COUNT), help="its number (default: the one before this)"
     )
     named("remove", "move a skill out of the library")
 
@@ -106,11 +108,21 @@ def _lessons(family: Any) -> None:
         return _command(family, name, f"lessons.{handler}", help, "--workspace-path", json=json)
 
     command("list", "list_all", "list the lessons", json=True)
-    command("show", "show", "show a lesson and where it came from", json=True).add_argument("id", type=_checked(COUNT))
-    command("add", "add", "teach a lesson", json=True).add_argument("text", metavar="TEXT")
-    command("forget", "forget", "delete lessons").add_argument("ids", metavar="ID", nargs="+", type=_checked(COUNT))
-    command("export", "export", "write the lessons as JSON").add_argument("--output", metavar="FILE")
-    command("import", "import_file", "add the lessons of an export").add_argument("file", metavar="FILE")
+    command("show", "show", "show a lesson and where it came from", json=True).add_argument(
+        "id", type=_checked(COUNT), help="its number"
+    )
+    command("add", "add", "teach a lesson", json=True).add_argument(
+        "text", metavar="TEXT", help="the lesson, in your words"
+    )
+    command("forget", "forget", "delete lessons").add_argument(
+        "ids", metavar="ID", nargs="+", type=_checked(COUNT), help="their numbers"
+    )
+    command("export", "export", "write the lessons as JSON").add_argument(
+        "--output", metavar="FILE", help="where to write them (default: standard output)"
+    )
+    command("import", "import_file", "add the lessons of an export").add_argument(
+        "file", metavar="FILE", help="what `lessons export` wrote"
+    )
 
 
 def _sessions(family: Any) -> None:
@@ -134,18 +146,26 @@ def _evaluation(family: Any) -> None:
     run.add_argument("--path", metavar="FILE", help="a local copy of the data set")
     run.add_argument("--arms", metavar="A,B", help="of single, retry, reflexion and memory (default: the first three)")
     run.add_argument("--sample", metavar="N", type=_checked(COUNT), help="only this many tasks, drawn by --seed")
-    run.add_argument("--seed", metavar="N", type=_checked(number(int, float("-inf"))), default=0, help="(default: 0)")
+    run.add_argument(
+        "--seed",
+        metavar="N",
+        type=_checked(number(int, float("-inf"))),
+        default=0,
+        help="the seed of the sample (default: 0)",
+    )
     run.add_argument("--solver", metavar="NAME", help="code, no-code or package.module:function")
     run.add_argument("--scorer", metavar="NAME", help="same, number, exact, words, latex, judge or module:function")
     run.add_argument("--oracle", action="store_true", help="let the true answers decide on retries; it is labelled")
     run.add_argument("--no-cache", action="store_true", help="neither read nor keep replies")
     run.add_argument("--output", metavar="DIR", help="the run's folder (default: in the workspace)")
-    run.add_argument("--concurrency", metavar="N", type=_checked(COUNT), help="(default: 4, or 1 for a local model)")
+    run.add_argument(
+        "--concurrency", metavar="N", type=_checked(COUNT), help="tasks at once (default: 4, or 1 for a local model)"
+    )
     run.add_argument("--scheduler", metavar="ADDRESS", help="spread the run over a Dask cluster")
     report = _command(family, "report", "eval.report", "a run's table, plot and CSV", "--workspace-path", json=True)
     report.add_argument("folder", metavar="DIR", nargs="?", help="(default: the workspace's latest run)")
     validate = _command(family, "validate", "eval.validate", "regrade a Reflexion results log", _BACKEND, json=True)
-    validate.add_argument("file", metavar="FILE")
+    validate.add_argument("file", metavar="FILE", help="the log, in JSON Lines")
 
 
 def _family(top: Any, name: str, help: str) -> Any:

@@ -7,7 +7,10 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class Proposal:
-    """For a host tool, `code` is the call with its arguments written out."""
+    """An action or a host tool's call that waits for approval.
+
+    For a host tool, `code` is the call with its arguments written out.
+    """
 
     kind: Literal["action", "tool"]
     code: str
@@ -15,7 +18,10 @@ class Proposal:
 
 @dataclass(frozen=True)
 class Decision:
-    """`code` is run in place of the proposal's. The model is told the `reason` for a rejection."""
+    """Whether an action or a host tool's call may run.
+
+    `code` is run in place of the proposal's. The model is told the `reason` for a rejection.
+    """
 
     run: bool
     code: str | None = None

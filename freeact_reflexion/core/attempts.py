@@ -89,10 +89,11 @@ async def _run_attempt(
     ctx: RunContext, instructions: Instructions, verification: Verification, number: int, retry_message: str
 ) -> RankedAttempt:
     prompt = build_prompt(ctx, instructions, number, retry_message)
-    before_prompt = await put_prompt(ctx, prompt)
+    earlier_history = await put_prompt(ctx, prompt)  # This calls the `before_attempt` hooks.
     ctx.emit(AttemptStarted(number, verification.attempts))
-    ending = await run_steps(ctx, prompt, before_prompt, instructions.answers)
+    ending = await run_steps(ctx, prompt, earlier_history, instructions.answers)
 
+    # It has failed, unless it gave an answer and the verifier says otherwise.
     result = AttemptResult(number, ending.answer, ending.steps, Verdict("failed", ending.reason), ending.value)
     if ending.kind == "answered":
         result = replace(result, verdict=await verification.verify(result))

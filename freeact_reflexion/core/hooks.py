@@ -30,9 +30,10 @@ class Withdrawal:
 
 
 class Hooks:
-    """Subclass it and override any method. Each does nothing by default, and returns None to change nothing.
+    """Lets a program observe and steer turns. Subclass it, and override any method.
 
-    The methods are listed in the order in which a turn calls them.
+    Each method does nothing by default, and returns None to change nothing. They are defined in the order in which a
+    turn calls them.
     """
 
     async def before_attempt(self, ctx: RunContext, prompt: Prompt) -> Prompt | None:

@@ -39,10 +39,12 @@ class Example:
 
 @dataclass(frozen=True)
 class Prompt:
-    """`system` holds the system prompt's paragraphs. Keep it the same across tasks, so that providers can cache it.
+    """What the model is given at the start of an attempt.
 
-    The user message is `notes`, `retry_message`, `findings`, `task`, `reminders` and `answer_format`, in that
-    order. A model pays most attention to what it reads last. `opening` comes before the whole conversation.
+    `system` holds the system prompt's paragraphs. Keep it the same across tasks, so that providers can cache it.
+
+    The user message is `notes`, `retry_message`, `findings`, `task`, `reminders` and `answer_format`, in that order.
+    A model pays most attention to what it reads last. `opening` comes before the whole conversation.
     """
 
     task: str

@@ -34,4 +34,5 @@ class AttemptResult:
     is_revision: bool = False
 
     def with_findings(self, findings: tuple[Finding, ...]) -> "AttemptResult":
+        """This result, with other findings."""
         return replace(self, findings=findings)

@@ -23,12 +23,12 @@ MAX_UNUSABLE_REPLIES = 3
 MAX_WITHDRAWN_REPLIES = 5
 
 
-async def run_steps(ctx: RunContext, prompt: Prompt, before_prompt: History, answers: AnswerFormat) -> StepLoopResult:
+async def run_steps(ctx: RunContext, prompt: Prompt, earlier_history: History, answers: AnswerFormat) -> StepLoopResult:
     """Run one attempt, whose prompt is already in the conversation."""
     steps: list[Step] = []
     proposed = unusable = 0
     while True:
-        reply = await _next_reply(ctx, prompt, before_prompt, steps)
+        reply = await _next_reply(ctx, prompt, earlier_history, steps)
         if reply is None:
             return StepLoopResult("stuck", tuple(steps), reason=f"{MAX_WITHDRAWN_REPLIES} replies were withdrawn.")
         ctx.conversation.add_reply(reply.message)
@@ -52,17 +52,17 @@ async def run_steps(ctx: RunContext, prompt: Prompt, before_prompt: History, ans
         proposed += 1
         if step := await _take_step(ctx, reply, prompt.attempt):
             steps.append(step)
-        if circle := why_stuck(steps):
-            return StepLoopResult("stuck", tuple(steps), reason=circle)
+        if stuck := why_stuck(steps):
+            return StepLoopResult("stuck", tuple(steps), reason=stuck)
 
 
-async def _next_reply(ctx: RunContext, prompt: Prompt, before_prompt: History, steps: list[Step]) -> Reply | None:
+async def _next_reply(ctx: RunContext, prompt: Prompt, earlier_history: History, steps: list[Step]) -> Reply | None:
     """Ask the model until a reply comes that no hook withdraws. None if there are too many that one does."""
     for _ in range(MAX_WITHDRAWN_REPLIES):
         reply = await ask_within_window(ctx)
         withdrawal = await ctx.hooks.after_reply(ctx, reply, tuple(steps))
         if withdrawal and withdrawal.restart:
-            ctx.conversation.history = before_prompt
+            ctx.conversation.history = earlier_history
             await put_prompt(ctx, prompt)
         elif withdrawal and withdrawal.advice:
             ctx.conversation.append(withdrawal.advice)
@@ -76,7 +76,7 @@ async def _take_step(ctx: RunContext, reply: Reply, attempt: int) -> Step | None
     """Run the reply's action, and tell the model what came of it. There is no step if a hook vetoes it."""
     conversation, warnings = ctx.conversation, list[str]()
     if ctx.hooks.any_overrides("before_action"):  # Whoever decides should first know what cannot be undone.
-        async with ctx.checkpointer.acting():
+        async with ctx.checkpointer.acting():  # This waits for the checkpoint, which finds that out.
             warnings += _announce_missing_checkpoints(ctx)
     decision = await ctx.hooks.before_action(ctx, reply.code)
     if not decision.run:

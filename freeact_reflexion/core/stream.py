@@ -8,7 +8,10 @@ from ..events import Emit, Event, Response, TurnFinished
 
 
 class Turn:
-    """It starts when it is first streamed or awaited. Cancelling a task that waits on it cancels it."""
+    """One task in progress, as `agent.run` returns it.
+
+    It starts when you await `response()` or iterate over `stream()`. Cancelling a task that waits on it cancels it.
+    """
 
     def __init__(self, run: Callable[[Emit], Awaitable[None]]) -> None:
         self._run = run
@@ -30,6 +33,7 @@ class Turn:
             self._task.result()
 
     async def response(self) -> Response:
+        """Wait for the turn to end, and return its result."""
         last: Event | None = None
         async for last in self.stream():  # noqa: B007
             pass

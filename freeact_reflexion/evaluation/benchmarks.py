@@ -42,7 +42,10 @@ Loader = Callable[[Path | None], tuple[list[Case], Solver, Scorer]]
 def load_dataset(
     name: str, path: StrPath | None = None, solver: str | None = None, scorer: str | None = None
 ) -> Dataset:
-    """`name` is a stock name, a hub name, a file of questions and answers, or `package.module:function`."""
+    """Load a data set, with its usual solver and scorer unless others are named.
+
+    `name` is a stock name, a hub name, a file of questions and answers, or `package.module:function`.
+    """
     name, file = HUB_NAMES.get(name, name), Path(path) if path else None
     if name in STOCK:
         caveat = "Scored on visible tests only." * (name == "leetcode-hard")

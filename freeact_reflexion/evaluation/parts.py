@@ -12,6 +12,8 @@ from ..sandbox.backends.choosing import SandboxKind
 
 @dataclass(frozen=True)
 class Problem:
+    """What a solver is shown."""
+
     id: str
     question: str
     details: Mapping[str, Any] = field(default_factory=dict)
@@ -19,7 +21,10 @@ class Problem:
 
 @dataclass(frozen=True)
 class Case:
-    """`truth` is the right answer, or the hidden tests."""
+    """A problem, with what is needed to score it.
+
+    `truth` is the right answer, or the hidden tests.
+    """
 
     problem: Problem
     truth: Any
@@ -27,7 +32,9 @@ class Case:
 
 @dataclass(frozen=True)
 class Solution:
-    """`answers` has what would have been handed in after each attempt, so the last one counts.
+    """What a solver returns.
+
+    `answers` has what would have been handed in after each attempt, so the last one counts.
 
     `self_passed` says whether that passed the solver's own tests or judge, if it had any.
     """
@@ -39,6 +46,8 @@ class Solution:
 
 @dataclass(frozen=True)
 class Score:
+    """Whether an answer is correct, and why."""
+
     correct: bool
     explanation: str = ""
 
@@ -70,7 +79,10 @@ Scorer = Callable[[Case, str, Setup], Awaitable[Score]]
 
 @dataclass(frozen=True)
 class Dataset:
-    """`caveat` is printed with every score."""
+    """Cases, with the functions that solve and score them.
+
+    `caveat` is printed with every score.
+    """
 
     name: str
     cases: Sequence[Case]

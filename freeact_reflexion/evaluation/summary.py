@@ -30,7 +30,10 @@ def results_of(folder: Path) -> list[Json]:
 
 
 def summarise(folder: StrPath) -> Json:
-    """A task that met a fault counts in no accuracy. Two arms are compared on the tasks that both finished."""
+    """Compute the figures of the run in `folder`.
+
+    A task that met a fault counts in no accuracy. Two arms are compared on the tasks that both finished.
+    """
     settings, results = read_settings(Path(folder)), results_of(Path(folder))
     by_arm = {arm: [result for result in results if result["arm"] == arm] for arm in settings["arms"]}
     right = {

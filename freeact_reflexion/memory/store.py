@@ -52,6 +52,7 @@ class Memory:
         return self.database.run(lambda db: [_add(db, record) for record in checked], write=True)
 
     def lessons(self) -> list[Lesson]:
+        """Every stored lesson."""
         query = f"SELECT {_COLUMNS} FROM lessons ORDER BY id"
         return self.database.run(lambda db: [Lesson(*row) for row in db.execute(query)])
 

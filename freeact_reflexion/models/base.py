@@ -48,6 +48,7 @@ class Image:
 
     @property
     def url(self) -> str:
+        """The image as a data URL."""
         return f"data:image/png;base64,{self.data}"
 
 
@@ -66,7 +67,9 @@ class Native:
 
 @dataclass(frozen=True)
 class Message:
-    """A user message with `answers` set is the result of the action with that id.
+    """One message of a request.
+
+    A user message with `answers` set is the result of the action with that id.
 
     `notes` lists the notes that are written out in `text`. Compaction spares those of the current turn.
     """
@@ -93,7 +96,9 @@ class Message:
 
 @dataclass(frozen=True)
 class Request:
-    """`purpose` is "action" for the acting model, or else names the job, such as "critique".
+    """One call of a model.
+
+    `purpose` is "action" for the acting model, or else names the job, such as "critique".
 
     With `tool` set the model is offered the code tool. Otherwise messages hold text and images only.
     """
@@ -135,7 +140,9 @@ class Price:
 
 @dataclass(frozen=True)
 class ModelInfo:
-    """Where `price` or `context_window` is None, it is looked up by `name`.
+    """What the agent needs to know about a model.
+
+    Where `price` or `context_window` is None, it is looked up by `name`.
 
     A `small` model copies well and diagnoses badly. docs/models.md says what is done for it.
     """
@@ -149,6 +156,8 @@ class ModelInfo:
 
 
 class Model(Protocol):
+    """The protocol of a language model: its `info`, and a stream of replies."""
+
     info: ModelInfo
 
     def stream(self, request: Request) -> AsyncIterator[Event | Completion]:

@@ -20,7 +20,10 @@ def default_model_name() -> str:
 
 
 def load_model(model_name: str | None = None, **options: Unpack[ModelOptions]) -> LocalModel | RemoteModel:
-    """With no name: the first of Anthropic, Gemini and OpenAI with a key, else the embedded model."""
+    """Make a model from a name such as `anthropic/ID`.
+
+    With no name: the first of Anthropic, Gemini and OpenAI with a key, else the embedded model.
+    """
     if model_name is None and (options.get("base_url") or options.get("api_key")):
         raise InputError("--base-url and --api-key need a model, such as --model-name openai/NAME.")
     name = default_model_name() if model_name is None else model_name

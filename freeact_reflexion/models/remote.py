@@ -113,6 +113,7 @@ class RemoteModel:
         return f"{__package__}.wire.{self.endpoint.provider.wire}"
 
     async def stream(self, request: Request) -> AsyncIterator[Event | Completion]:
+        """Call the provider, and yield the reply as it arrives."""
         await self.prepare()
         wire = importlib.import_module(self._wire)
         while True:
@@ -137,10 +138,14 @@ def _check_url(url: str) -> None:
 
 
 class Claude(RemoteModel):
+    """Anthropic's models."""
+
     provider = "anthropic"
 
 
 class Gemini(RemoteModel):
+    """Google's Gemini models."""
+
     provider = "gemini"
 
 
@@ -151,13 +156,19 @@ class OpenAI(RemoteModel):
 
 
 class QwenCoder(RemoteModel):
+    """Qwen3 Coder, through Hugging Face's router."""
+
     provider = "qwen"
 
 
 class DeepSeekV3(RemoteModel):
+    """DeepSeek's chat model."""
+
     provider = "deepseek"
 
 
 class DeepSeekR1(RemoteModel):
+    """DeepSeek's reasoning model."""
+
     provider = "deepseek"
     default_id = "deepseek-reasoner"

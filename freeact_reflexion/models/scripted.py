@@ -23,6 +23,7 @@ class ScriptedModel:
         self._replies, self._others = _player(replies), _player(others)
 
     async def stream(self, request: Request) -> AsyncIterator[Event | Completion]:
+        """Yield the next scripted reply."""
         self.requests.append(request)
         line = (self._replies if request.purpose == "action" else self._others)(request)
         if isinstance(line, Exception):

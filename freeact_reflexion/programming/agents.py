@@ -31,7 +31,10 @@ class Draft:
 
 
 class ReflexionAgent:
-    """Without `reflect`, each attempt starts afresh and is told nothing. `drafts` keeps every attempt."""
+    """Writes one function, and reflects on the tests that it fails.
+
+    Without `reflect`, each attempt starts afresh and is told nothing. `drafts` keeps every attempt.
+    """
 
     language: str | None = None
 
@@ -172,8 +175,12 @@ class _Testing(ResetStrategy):
 
 
 class PythonReflexionAgent(ReflexionAgent):
+    """A `ReflexionAgent` for Python."""
+
     language = "python"
 
 
 class RustReflexionAgent(ReflexionAgent):
+    """A `ReflexionAgent` for Rust."""
+
     language = "rust"

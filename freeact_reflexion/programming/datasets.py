@@ -32,7 +32,10 @@ class Exercise(NamedTuple):
 
 
 class HumanEvalDataset(list[Exercise]):
-    """Each task has one test, which is the whole of its published check."""
+    """The HumanEval tasks.
+
+    Each task has one test, which is the whole of its published check.
+    """
 
     def __init__(self, language: str = "python", path: StrPath | None = None) -> None:
         known = language_named(language)
@@ -43,7 +46,10 @@ class HumanEvalDataset(list[Exercise]):
 
 
 class MBPPDataset(list[Exercise]):
-    """The test split of the sanitised set. The signature is the reference solution's."""
+    """The MBPP tasks.
+
+    The test split of the sanitised set. The signature is the reference solution's.
+    """
 
     def __init__(self, path: StrPath | None = None) -> None:
         every = _read(local_copy(path, MBPP), _mbpp)
@@ -51,7 +57,10 @@ class MBPPDataset(list[Exercise]):
 
 
 class LeetcodeHardDataset(list[Exercise]):
-    """Its hidden tests are not public, so `tests` are the visible ones."""
+    """The LeetcodeHard tasks.
+
+    Its hidden tests are not public, so `tests` are the visible ones.
+    """
 
     def __init__(self, path: StrPath | None = None) -> None:
         if path is None:

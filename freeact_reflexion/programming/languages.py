@@ -11,11 +11,13 @@ from ..sandbox.backends.image import DEFAULT_TAG
 
 @dataclass(frozen=True)
 class Language:
-    """`harness(program, tests, proof)` is the text of `file`, which `build` compiles.
+    """How to build and run tests in one programming language.
 
-    Started with a test's number, it runs that test and then prints `proof`. `equal` is a test of
-    `{call}` against `{expected}`, and `stub` a function's body that prints `{mark}`. `keyword` opens
-    a function. `system_packages` are Debian's.
+    `harness(program, tests, proof)` is the text of `file`, which `build` compiles.
+
+    Started with a test's number, it runs that test and then prints `proof`. `equal` is a test of `{call}` against
+    `{expected}`, and `stub` a function's body that prints `{mark}`. `keyword` opens a function. `system_packages` are
+    Debian's.
     """
 
     name: str

@@ -26,7 +26,10 @@ Results = tuple[tuple[bool, ...], tuple[str, ...]]
 
 
 class TestingEnv:
-    """Use it in `async with`. `timeout` and `memory` hold for each test. Agents that share it take turns."""
+    """Runs tests in a sandbox with no network.
+
+    Use it in `async with`. `timeout` and `memory` hold for each test. Agents that share it take turns.
+    """
 
     __test__ = False  # For pytest, in users' suites.
 
@@ -116,9 +119,11 @@ class TestingEnv:
 
 
 class PythonTestingEnv(TestingEnv):
-    pass
+    """A `TestingEnv` for Python."""
 
 
 class RustTestingEnv(TestingEnv):
+    """A `TestingEnv` for Rust."""
+
     def __init__(self, timeout: float = 10, **options: Any) -> None:
         super().__init__(timeout, language="rust", **options)

@@ -19,7 +19,10 @@ _REACHED = "the function was called"
 
 
 class InternalTestingEnv:
-    """With `tests` given, those are used as they are. `events` holds the call that wrote any."""
+    """The tests that a programming agent may see: the docstring's examples, or the model's own.
+
+    With `tests` given, those are used as they are. `events` holds the call that wrote any.
+    """
 
     def __init__(
         self,
@@ -39,6 +42,7 @@ class InternalTestingEnv:
         self._tests = None if tests is None else tuple(tests)
 
     async def tests(self) -> tuple[str, ...]:
+        """The valid tests, which are written on first use."""
         if self._tests is None:
             tests = await self._valid(self.function.examples())
             if len(tests) < ENOUGH_EXAMPLES:
@@ -47,7 +51,10 @@ class InternalTestingEnv:
         return self._tests
 
     async def step(self, program: str) -> Results:
-        """Both parts are empty if there is no valid test."""
+        """Run the tests on `program`, and return their rewards and messages.
+
+        Both parts are empty if there is no valid test.
+        """
         tests = await self.tests()
         return await self.local_env.step(program, tests) if tests else ((), ())
 

@@ -96,7 +96,10 @@ class SandboxClient(KernelClient):  # type: ignore[misc]
         await self.transport.close()
 
     async def run(self, code: str, metadata: Json, on_text: Callable[[str], None]) -> Json:
-        """Execute code to its end. Return the supervisor's reply, with the images' paths."""
+        """Execute code to its end. Return the supervisor's reply, with the images' paths.
+
+        ipybox's `stream` builds the `execute_request`, passes it to `_send_request`, and then calls `_read_message`.
+        """
         self._metadata = metadata
         images: list[Path] = []
         async for item in self.stream(code):
@@ -116,6 +119,8 @@ class SandboxClient(KernelClient):  # type: ignore[misc]
 
     async def _tell(self, kind: str, content: Json) -> None:
         await self.transport.send({"header": {"msg_type": kind}, "content": content})
+
+    # ipybox calls these four methods. They replace its own, which use a websocket.
 
     async def _interrupt_kernel(self) -> None:
         await self.signal("SIGINT")

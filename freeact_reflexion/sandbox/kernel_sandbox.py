@@ -47,8 +47,8 @@ class KernelSandbox(Sandbox):
         self._gate = ToolGate(mask)
         self._kernels = Kernels(backend, spec, mask, self._gate)
         self._lock = asyncio.Lock()
-        self._unreported_loss = ""
-        self._hold: Json | None = None
+        self._unreported_loss = ""  # What became of the variables, if the kernel died between actions.
+        self._hold: Json | None = None  # Inside `paused_between_actions`, it tells the supervisor what to pause.
 
     async def execute(
         self, code: str, timeout: float | None = 120, *, on_output: OnText = None, on_remarks: OnText = None
@@ -58,15 +58,20 @@ class KernelSandbox(Sandbox):
     async def _run(
         self, code: str, metadata: Json, timeout: float | None, capture: Capture
     ) -> tuple[ExecutionResult, Json]:
-        """Send code to the kernel, or a command to the supervisor. Return the result, and the guest's own reply."""
+        """Send code to the kernel, or a command to the supervisor. Return the result, and the guest's own reply.
+
+        `metadata` says what the code is. It has "action" for the model's code, and "stdin" for a shell command.
+        """
         if timeout is not None and not timeout > 0:
             raise InputError(f"The timeout must be a positive number of seconds, not {timeout}.")
         async with self._lock:
-            client, earlier_loss = await self._client(), ""
+            client = await self._client()
+            earlier_loss = ""
             if "action" in metadata:
-                self._kernels.empty, earlier_loss = False, self._unreported_loss
-            running = client.run(without_surrogates(code), {**metadata, "hold": self._hold}, capture.write)
-            reply, in_time = await within_timeout(client, running, timeout)
+                self._kernels.empty = False
+                earlier_loss = self._unreported_loss
+            pending = client.run(without_surrogates(code), {**metadata, "hold": self._hold}, capture.write)
+            reply, in_time = await within_timeout(client, pending, timeout)  # This sends it, and awaits the reply.
             if self._kernels.closed:
                 raise SandboxError("The execution environment was closed while code was running.")
 
@@ -74,13 +79,21 @@ class KernelSandbox(Sandbox):
             if earlier_loss:
                 self._unreported_loss = ""
                 remarks.insert(0, Remark("restart", f"[The kernel was restarted before this action. {earlier_loss}]"))
-            fate = await self._revive() if reply["status"] == "died" else ""
+            new_loss = await self._revive() if reply["status"] == "died" else ""
             exceeded = None if in_time else timeout
-            status, failure, ending = read_ending(reply, exceeded, fate, self.spec.limits.memory, self.mask)
+            status, failure, ending = read_ending(reply, exceeded, new_loss, self.spec.limits.memory, self.mask)
             text, all_remarks, log = await capture.finish(reply, remarks + ending, self.spec.outputs, self.guest_path)
-            kept, failed_commands = not (fate or earlier_loss), int(reply.get("failed_commands", 0))
-            images = tuple(reply["images"])
-            return ExecutionResult(text, status, images, kept, failure, log, all_remarks, failed_commands), reply
+            result = ExecutionResult(
+                text,
+                status,
+                images=tuple(reply["images"]),
+                variables_kept=not (new_loss or earlier_loss),
+                failure=failure,
+                log=log,
+                remarks=all_remarks,
+                failed_commands=int(reply.get("failed_commands", 0)),
+            )
+            return result, reply
 
     async def shell(self, command: str, stdin: str, timeout: float) -> tuple[ExecutionResult, int | None]:
         result, reply = await self._run(command, {"stdin": without_surrogates(stdin)}, timeout, Capture(self.mask))
@@ -177,9 +190,9 @@ class KernelSandbox(Sandbox):
         """The client of a live kernel. If the last one died between actions, the next action reports that."""
         if self._kernels.client is None:
             had_variables = not self._kernels.empty
-            fate = await self._revive()
+            loss = await self._revive()
             if had_variables:
-                self._unreported_loss = fate
+                self._unreported_loss = loss
         if (client := self._kernels.client) is None:
             raise SandboxError("The kernel died as soon as it had started.")
         return client

@@ -16,7 +16,10 @@ MIN_MEMORY = 128 * 2**20
 
 @dataclass(frozen=True)
 class SandboxLimits:
-    """`memory` is a size such as "512m" or "4g". By default `cpus` is 4, or all if fewer."""
+    """The resources that a sandbox may use.
+
+    `memory` is a size such as "512m" or "4g". By default `cpus` is 4, or all if fewer.
+    """
 
     memory: str = "4g"
     cpus: float | None = None

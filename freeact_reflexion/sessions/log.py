@@ -52,7 +52,7 @@ class SessionLog:
             raise InputError(f"The session {self.id} is open elsewhere. End it there, or start a new one.") from None
         try:
             if self.path.exists():
-                jsonlines.mend(self.path)
+                jsonlines.repair(self.path)
             yield
         finally:
             lock.release()

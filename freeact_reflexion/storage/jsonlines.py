@@ -30,7 +30,7 @@ def read(path: Path, newest_format: int) -> Iterator[Json]:
             yield record
 
 
-def mend(path: Path) -> None:
+def repair(path: Path) -> None:
     """Cut off a last line that a kill left unfinished, so that more can be appended."""
     with path.open("r+b") as file:
         end = file.seek(0, os.SEEK_END)
@@ -51,5 +51,5 @@ def append(path: Path, record: Json) -> None:
             file.write(line)
     except OSError:
         if path.is_file():
-            mend(path)  # A full disk takes part of a line.
+            repair(path)  # A full disk takes part of a line.
         raise

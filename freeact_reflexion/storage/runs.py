@@ -103,7 +103,7 @@ def _results(path: Path) -> Iterator[dict[str, Json]]:
             if not (path.exists() and path.stat().st_size):
                 jsonlines.append(path, {"format": FORMAT})
             done = read_results(path)
-            jsonlines.mend(path)
+            jsonlines.repair(path)
         except Timeout:
             raise InputError(f"Another run is writing {path}.") from None
         except OSError as error:

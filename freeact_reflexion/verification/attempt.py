@@ -30,7 +30,9 @@ class AttemptControls:
 
 @dataclass(frozen=True)
 class Attempt:
-    """`state` is what the strategy's `initialize_state` returned. `verdict` is set once it is verified.
+    """One attempt at a task, as a verifier or a strategy sees it.
+
+    `state` is what the strategy's `initialize_state` returned. `verdict` is set once it is verified.
 
     `findings` describe the files that a failed attempt read, if the strategy reflects.
     """
@@ -47,14 +49,17 @@ class Attempt:
 
     @property
     def executor(self) -> Sandbox:
+        """The kernel in which the attempt ran."""
         return self._controls.ctx.sandbox
 
     @property
     def verifiers(self) -> Sequence[Verifier]:
+        """The checks and judges that the turn was given."""
         return self._controls.verifiers
 
     @property
     def files_changed(self) -> tuple[str, ...]:
+        """The paths that the attempt has changed in the working folder."""
         ctx = self._controls.ctx
         return display_paths(ctx.checkpointer.files.changes(ctx.start.files))
 

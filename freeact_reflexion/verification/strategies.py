@@ -20,13 +20,12 @@ KEPT_CRITIQUES = 3
 
 
 class ResetStrategy:
-    """How attempts are judged and begun again. As it stands this is `reflexion`; override any part.
+    """Decides how attempts are verified, and what happens between them. The base class is `reflexion`.
 
-    With `reflects` a failed attempt is critiqued. With `exhaustive` every attempt is run, even after
-    one has passed. `models` lists those that it may switch to, for a cost limit's sake.
+    With `reflects`, a failed attempt is critiqued. With `exhaustive`, every attempt is run, even after one has
+    passed. `models` lists the models that it may switch to, so that a cost limit can check their prices.
 
-    One object may serve several turns at once, so keep what belongs to a turn in the value that
-    `initialize_state` returns.
+    One object may serve several turns at once, so keep a turn's state in what `initialize_state` returns.
     """
 
     reflects = True

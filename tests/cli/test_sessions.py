@@ -86,7 +86,7 @@ def test_a_log_cut_anywhere_keeps_its_whole_lines(tmp_path_factory, texts, lost)
         jsonlines.append(path, record)
     kept = path.read_bytes()[: max(13, path.stat().st_size - lost)]
     path.write_bytes(kept)
-    jsonlines.mend(path)
+    jsonlines.repair(path)
     jsonlines.append(path, encode(events[0]))
     assert list(map(decode, list(jsonlines.read(path, 1))[1:])) == [*events[: kept.count(b"\n") - 1], events[0]]
 

@@ -96,7 +96,8 @@ async def test_hooks_change_the_prompt_the_request_the_result_and_add_notes(agen
     worker = agent(code("6 * 7"), "Done.", hooks=[mine])
     await worker.run("Go.").response()
     assert asked(worker.model)[1].endswith(
-        "Own. Sent.\nNote (rule): Be exact.\n\nGo.\n```python\n6 * 7\n```\nOutput:\nhidden\n\nNote (step): It printed hidden."
+        "Own. Sent.\nNote (rule): Be exact.\n\nGo.\n```python\n6 * 7\n```\n"
+        "Output:\nhidden\n\nNote (step): It printed hidden."
     )
 
 
@@ -163,7 +164,8 @@ async def test_a_hook_that_fails_ends_the_turn_and_the_agent_goes_on(agent, meth
         events.append("raised")
     finished = events[-2] if how == "raises" else events[-1]
     assert (events[-1] == "raised") == (how == "raises")
-    assert finished.response.status == "error"
+    keeps_its_verdict = (method, how) == ("on_verdict", "is cancelled")
+    assert finished.response.status == ("verified" if keeps_its_verdict else "error")
     assert finished.response.attempts <= 1
     assert method not in calls
     assert worker.memory.lessons() == []

@@ -1,4 +1,4 @@
-"""`doctor`: what works on this machine, and how to mend the rest. It calls no model and builds nothing."""
+"""`doctor`: what works on this machine, and how to fix the rest. It calls no model and builds nothing."""
 
 import os
 import tempfile

@@ -41,7 +41,10 @@ _ERRORS = {"input": InputError, "overflow": ContextOverflowError, "engine": Mode
 
 
 class LocalModel:
-    """One copy is loaded for the life of this object, and calls take turns."""
+    """A model that runs on this machine's CPU.
+
+    One copy is loaded for the life of this object, and calls take turns.
+    """
 
     def __init__(self, model_name: str | None = None, **options: Unpack[ModelOptions]) -> None:
         check_options(options)
@@ -66,6 +69,7 @@ class LocalModel:
             pass
 
     async def stream(self, request: Request) -> AsyncIterator[Event | Completion]:
+        """Generate a reply, and yield it as it is written."""
         limit = MAX_CRITIQUE_TOKENS if request.purpose == "critique" else self._options.get("max_tokens")
         temperature = self._options.get("temperature")
         turns = [("system", request.system), *((m.role, m.text) for m in request.messages)]

@@ -27,7 +27,7 @@ async def choose_backend(kind: SandboxKind, tag: str | None, emit: Emit) -> Back
             remedy = "run `freeact-reflexion image build` (see its --base and --wheels)"
         if kind == "docker" or sys.platform == "win32":
             raise SandboxError(
-                f"Cannot use Docker: {error}. To mend that, {remedy}; or pass --sandbox native."
+                f"Cannot use Docker: {error}. To fix that, {remedy}; or pass --sandbox native."
             ) from error
         unused = f", without the image {tag}" if tag else ""
         emit(Notice(f"Using the native sandbox{unused}: {error}. For stronger isolation, {remedy}."))

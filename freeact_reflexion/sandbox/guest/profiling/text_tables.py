@@ -143,7 +143,7 @@ def _odd_rows(name: str, header: list[str], rows: list[list[str]]) -> Iterator[F
 def _numbers(
     header: list[str], columns: list[list[str]], separator: str, facts: list[str], options: dict[str, Any]
 ) -> Iterator[Finding]:
-    """Add the number format to `facts` and `options`, and yield what no option can mend."""
+    """Add the number format to `facts` and `options`, and yield what no option can fix."""
     numeric = [[c for c in column if any(style.fullmatch(c) for style in _STYLES.values())] for column in columns]
     marked = [
         cell
