@@ -52,7 +52,7 @@ async def test_a_process_whose_cache_has_grown_is_replaced_and_no_call_is_lost(m
         return [item async for item in model.stream(Request("", (Message("user", "Say yes."),), "critique"))][-1]
 
     def processes():
-        return {child.pid for child in psutil.Process().children() if "local_worker" in " ".join(child.cmdline())}
+        return {child.pid for child in psutil.Process().children() if "local.worker" in " ".join(child.cmdline())}
 
     await reply()
     before, running = processes(), asyncio.create_task(reply())

@@ -9,7 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from freeact_reflexion import execution_environment
+from freeact_reflexion.sandbox import jobs
 from freeact_reflexion.sandbox.guest.profiling import amounts
+
+
+async def about_files(env, task):
+    return [finding.text for finding in await jobs.about_files(env.executor, task, also_those_read=False)]
 
 
 @pytest.fixture(scope="module")
@@ -137,7 +142,7 @@ async def test_findings_and_messages_are_bounded(one_sandbox, findings):
 )
 async def test_what_makes_an_answer_quietly_wrong_is_found(one_sandbox, name, content, wanted):
     (one_sandbox.workdir / name).write_text(content)
-    assert wanted in "\n".join(await one_sandbox.executor.about_files(f"Look at {name}."))
+    assert wanted in "\n".join(await about_files(one_sandbox, f"Look at {name}."))
 
 
 @pytest.mark.parametrize(
@@ -153,7 +158,7 @@ async def test_what_makes_an_answer_quietly_wrong_is_found(one_sandbox, name, co
 )
 async def test_a_sound_table_raises_no_alarm(one_sandbox, content):
     (one_sandbox.workdir / "q.csv").write_text(content)
-    (finding,) = await one_sandbox.executor.about_files("Look at q.csv.")
+    (finding,) = await about_files(one_sandbox, "Look at q.csv.")
     assert finding.startswith("The columns")
 
 
@@ -184,7 +189,7 @@ async def test_a_sound_table_raises_no_alarm(one_sandbox, content):
 async def test_the_advised_conversion_is_right(one_sandbox, cells, wanted):
     rows = "".join(f"a{n},{cell}\n" for n, cell in enumerate(cells))
     (one_sandbox.workdir / "c.csv").write_text("id,runtime\n" + rows)
-    call = (await one_sandbox.executor.about_files("c.csv"))[-1].rpartition("use ")[2].rstrip(".")
+    call = (await about_files(one_sandbox, "c.csv"))[-1].rpartition("use ")[2].rstrip(".")
     assert wanted in (await one_sandbox.executor.execute(f"df = pd.read_csv('c.csv')\nlist({call})")).text
 
 
@@ -202,7 +207,7 @@ async def test_the_advised_sql_is_right(one_sandbox, title, cells, query, wanted
         database.executescript(f'DROP TABLE IF EXISTS t; CREATE TABLE t (zip, "{title}")')
         database.executemany("INSERT INTO t VALUES ('10115', ?)", [(cell,) for cell in cells])
         database.commit()
-        _tables, _rows, advice = await one_sandbox.executor.about_files("s.db")
+        _tables, _rows, advice = await about_files(one_sandbox, "s.db")
         sql = re.split("use |Compare |condition ", advice)[-1].rstrip(".")
         assert database.execute(query.format(sql)).fetchone() == (wanted,)
 
@@ -214,7 +219,7 @@ async def test_sheets_are_read_together_only_if_they_have_the_same_columns(one_s
         for row in (["Timesheet"], ["day", title], ["Monday", len(book.sheetnames) - book.index(sheet)]):
             sheet.append(row)
     book.save(one_sandbox.workdir / "m.xlsx")
-    call = re.search(r"pd\..*\)", (await one_sandbox.executor.about_files("m.xlsx"))[1])[0]
+    call = re.search(r"pd\..*\)", (await about_files(one_sandbox, "m.xlsx"))[1])[0]
     assert (await one_sandbox.executor.execute(f"print({call}['hours'].sum())")).text == wanted
 
 
@@ -224,7 +229,7 @@ async def test_sheets_are_read_together_only_if_they_have_the_same_columns(one_s
 )
 async def test_no_conversion_is_advised_that_would_mix_things_up(one_sandbox, cells):
     (one_sandbox.workdir / "c.csv").write_text("id,n\n" + "".join(f"a{n},{cell}\n" for n, cell in enumerate(cells)))
-    assert "use " not in " ".join(await one_sandbox.executor.about_files("c.csv"))
+    assert "use " not in " ".join(await about_files(one_sandbox, "c.csv"))
 
 
 @given(
