@@ -31,7 +31,7 @@ ARMS: dict[str, dict[str, bool]] = {
 }
 
 
-async def play(order: Order, model: ParentsModel) -> Outcome:
+async def solve(order: Order, model: ParentsModel) -> Outcome:
     outcome = Outcome()
 
     def check(attempt: Attempt) -> Verdict:
@@ -56,7 +56,7 @@ async def play(order: Order, model: ParentsModel) -> Outcome:
         if order.arm == "smolagents":
             import rival  # Only this arm needs smolagents installed.
 
-            return await rival.play(order, model, env.executor)
+            return await rival.solve(order, model, env.executor)
         if order.arm == "no-evidence":  # Every finding leaves the sandbox under this limit.
             replies.MAX_FINDINGS = 0
         critic = copy.copy(model)
@@ -73,4 +73,4 @@ async def play(order: Order, model: ParentsModel) -> Outcome:
 
 
 def main(order: Order, line: Connection) -> None:
-    line.send(asyncio.run(play(order, ParentsModel(line, order))))
+    line.send(asyncio.run(solve(order, ParentsModel(line, order))))

@@ -51,7 +51,7 @@ class Sandboxed(PythonExecutor):
         return CodeOutput(said.strip() or None, result.text, kind == "FinalAnswer")
 
 
-async def play(order: Order, model: ParentsModel, executor: Any) -> Outcome:
+async def solve(order: Order, model: ParentsModel, executor: Any) -> Outcome:
     outcome, shared = Outcome(), Shared(model)
     while len(outcome.attempts) < ATTEMPTS and not any(outcome.attempts):
         shared.attempt = len(outcome.attempts) + 1

@@ -22,7 +22,9 @@ from freeact_reflexion.storage.runs import run_jobs
 Maker = Callable[[Path], tuple[str, float]]
 
 
-async def play(model: Model, scratch: Path, arm: str, key: str, make: Maker, correction: str = "") -> dict[str, Any]:
+async def run_instance(
+    model: Model, scratch: Path, arm: str, key: str, make: Maker, correction: str = ""
+) -> dict[str, Any]:
     workdir = scratch / "files"
     shutil.rmtree(workdir, ignore_errors=True)
     workdir.mkdir(parents=True)
@@ -61,11 +63,15 @@ async def main(a: argparse.Namespace) -> None:
         for number in range(arm == "smolagents", a.instances):  # It keeps nothing from a first instance.
             for family in (family for family in families if not a.only or family.name in a.only.split(",")):
                 key, correction = f"{family.name}/{number}", family.correction * (arm == "taught" and number == 0)
-                jobs[key] = partial(play, model, scratch, arm, key, partial(family.instance, number), correction)
+                jobs[key] = partial(
+                    run_instance, model, scratch, arm, key, partial(family.instance, number), correction
+                )
         for number, task in enumerate(
             unrelated.TASKS if a.half == "reported" and arm in ("no-memory", "taught") else ()
         ):
-            jobs[f"unrelated/{number}"] = partial(play, model, scratch, arm, f"unrelated/{number}", lambda _, t=task: t)
+            jobs[f"unrelated/{number}"] = partial(
+                run_instance, model, scratch, arm, f"unrelated/{number}", lambda _, t=task: t
+            )
         remembers = arm not in ("no-memory", "smolagents")
         if remembers and (a.output / f"{arm}.jsonl").exists() and not (scratch / arm).exists():
             print(f"Skipping {arm}, whose memory is not here. To run it anew, remove its results.", file=sys.stderr)

@@ -12,7 +12,7 @@ from ..prompts import prompt
 from ..verification.attempt import Attempt
 from ..verification.strategies import ResetStrategy
 from .parts import Case, Problem, Score, Setup, Solution
-from .solvers import fresh_agent, play
+from .solvers import fresh_agent, run_task
 
 MAX_COMMANDS = 50
 _engine = threading.Lock()  # Its parser is shared by the whole process.
@@ -76,7 +76,7 @@ async def solve(problem: Problem, setup: Setup) -> Solution:
     game = await asyncio.to_thread(Game, problem.details["game"])
     strategy = Restart(game, setup.strategy == "reflexion")
     async with fresh_agent(setup, [game.act]) as agent:
-        events, _ = await play(agent, f"{prompt('household')}\n\n{game.opening}", setup, strategy=strategy)
+        events, _ = await run_task(agent, f"{prompt('alfworld')}\n\n{game.opening}", setup, strategy=strategy)
     return Solution([*strategy.played, "\n".join(game.commands)], None, events)
 
 

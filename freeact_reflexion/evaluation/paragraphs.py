@@ -12,10 +12,10 @@ def paragraph_tools(paragraphs: Mapping[str, Sequence[str]]) -> list[Callable[[s
             return "".join(paragraphs[found])
         wanted = terms(title).keys()
 
-        def likeness(name: str) -> int:
+        def similarity(name: str) -> int:
             return 3 * len(wanted & terms(name).keys()) + len(wanted & terms("".join(paragraphs[name])).keys())
 
-        return f"There is no such title. Try one of {sorted(paragraphs, key=likeness, reverse=True)[:5]}."
+        return f"There is no such title. Try one of {sorted(paragraphs, key=similarity, reverse=True)[:5]}."
 
     def lookup(keyword: str) -> str:
         """The sentences that hold this keyword, each with its paragraph's title."""

@@ -53,7 +53,7 @@ async def fresh_agent(
             )
 
 
-async def play(agent: CodeActAgent, task: str, setup: Setup, **options: Any) -> tuple[list[Event], Response]:
+async def run_task(agent: CodeActAgent, task: str, setup: Setup, **options: Any) -> tuple[list[Event], Response]:
     usual: dict[str, Any] = {key: getattr(setup, key) for key in ("attempts", "strategy", "max_steps", "step_timeout")}
     turn = agent.run(task, **usual | options)
     return [event async for event in turn.stream()], await turn.response()
@@ -87,7 +87,7 @@ async def _answer(agent: CodeActAgent, task: str, setup: Setup) -> Solution:
         return Verdict("verified") if right else Verdict("failed", "The answer is wrong.")
 
     check = None if setup.attempts == 1 else ask_oracle if setup.oracle else Judge()
-    events, response = await play(agent, task, setup, check=check)
+    events, response = await run_task(agent, task, setup, check=check)
     ended = [event for event in events if isinstance(event, AttemptFinished)]
     standing = itertools.accumulate(ended, lambda *pair: max(reversed(pair), key=lambda e: rank(e.verdict, e.answer)))
     answers = [final_answer(attempt.answer) for attempt in standing]

@@ -30,7 +30,7 @@ async def main():
     assert "1/1" in program("eval", "report", "run")
     package = resources.files("freeact_reflexion")
     assert "site-packages" in str(package)
-    assert all((package / name).is_file() for name in ("py.typed", "sandbox/Dockerfile"))
+    assert all((package / name).is_file() for name in ("py.typed", "sandbox/backends/Dockerfile"))
     print(program("--version").strip(), "works on Python", sys.version.split()[0], "in the sandbox", env.sandbox)
 
 
