@@ -42,7 +42,8 @@ class Checkpointer:
         self._sandbox = sandbox
         self._kernel: asyncio.Task[KernelCheckpoint] | None = None
         self._first_look: asyncio.Task[None] | None = None
-        self._announced: set[str] = set()
+        self._announced_paths: set[str] = set()
+        self._announced_file_problem = self._announced_fork_problem = ""
 
     def start_checkpoint(
         self, label: str, spare: Checkpoint | None = None, release: Sequence[Checkpoint] = ()
@@ -81,16 +82,17 @@ class Checkpointer:
         """What an undo could not bring back if code ran now. Call it inside `acting`. Each is given once."""
         problem, unstored = self.files.problem, self.files.unstored()
         fork = self._kernel.result().problem if self._kernel and self._kernel.done() else ""
-        news = {*unstored, *(f"/{text}" for text in (problem, fork) if text)} - self._announced
-        self._announced = {*unstored, f"/{problem}", f"/{fork}"}  # No path starts with a slash.
+        new_paths = unstored.keys() - self._announced_paths
         warnings = []
-        if f"/{problem}" in news:
+        if problem and problem != self._announced_file_problem:
             warnings.append(f"There is no checkpoint of the files, so changes to them may not be undone: {problem}.")
-        for why in dict.fromkeys(unstored[path] for path in sorted(news & unstored.keys())):
-            paths = display_paths(path for path in news if unstored.get(path) == why)
+        for why in dict.fromkeys(unstored[path] for path in sorted(new_paths)):
+            paths = display_paths(path for path in new_paths if unstored[path] == why)
             warnings.append(f"There is no checkpoint of {some_of(paths)}, so a change there cannot be undone: {why}.")
-        if f"/{fork}" in news:
+        if fork and fork != self._announced_fork_problem:
             warnings.append(f"There is no checkpoint of the variables, so an undo would lose them: {fork}.")
+        self._announced_paths = set(unstored)
+        self._announced_file_problem, self._announced_fork_problem = problem, fork
         return warnings
 
     async def restore(self, checkpoint: Checkpoint, kind: RestoreKind) -> Restored:
@@ -160,7 +162,11 @@ class Checkpointer:
 
 
 def _as_event(kind: RestoreKind, report: FileReport, problems: list[str], variables: bool) -> Restored:
-    remedies = [*["free some disk space"] * report.disk_full, *["close those files"] * report.held]
+    remedies = []
+    if report.disk_full:
+        remedies.append("free some disk space")
+    if report.held:
+        remedies.append("close those files")
     if remedies and kind in ("undo", "redo"):
         problems = [*problems, f"To finish, {' and '.join(remedies)}, and then {kind} again."]
     files, edited = display_paths(report.restored), display_paths(report.edited)

@@ -147,13 +147,13 @@ class FileHistory:
         edits = self._journal.edits_since(position)
         unlocked = self._unlock(position)
         plan = plan_restore(self._journal, self._objects, position, {path for path, _ in edits})
-        report = self._carry_out(plan, edits, sandbox_pid)
+        report = self._execute_plan(plan, edits, sandbox_pid)
         for path in sorted(unlocked.keys() - set(report.restored), reverse=True):
             with contextlib.suppress(OSError):
                 self.folder.chmod(path, unlocked[path])
         return report
 
-    def _carry_out(self, plan: Plan, edits: list[tuple[str, Entry]], sandbox_pid: int | None) -> FileReport:
+    def _execute_plan(self, plan: Plan, edits: list[tuple[str, Entry]], sandbox_pid: int | None) -> FileReport:
         state, recovery = self._journal.state, Recovery(self._recovered / new_id(), self._objects)
         restorer = Restorer(self.folder, self._objects, state, plan, recovery)
         restored = restorer.restore(sandbox_pid)

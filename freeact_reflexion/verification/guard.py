@@ -78,15 +78,14 @@ class CheckGuard:
         current = self._current
         assert current
         doubts = list(current.doubts)
-        if left := display_paths(
-            path for path in current.suspects.steering if path not in self._files.changes(self._position)
-        ):
+        steering, changed = set(current.suspects.steering), self._files.changes(self._position).keys()
+        if left := display_paths(steering - changed):
             doubts.append(
                 f"An earlier turn left {some_of(left)}, which can steer the check, so it is not verified. "
                 "If you have read it and want it, touch or edit it."
             )
-        if steering := display_paths(set(current.suspects.steering).intersection(self._files.changes(self._position))):
-            doubts.append(f"The attempt wrote {some_of(steering)}, which can steer the check, so it is not verified.")
+        if written := display_paths(steering & changed):
+            doubts.append(f"The attempt wrote {some_of(written)}, which can steer the check, so it is not verified.")
         if current.objections and verdict.outcome != "failed":
             verdict = Verdict("failed", "", 0.0, "check")
         elif doubts and verdict.outcome == "verified":

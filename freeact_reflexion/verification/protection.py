@@ -61,8 +61,10 @@ class Protection:
         return Verdict("failed", f"The attempt altered {some_of(altered)}, which must stay as it is.", 0.0, "check")
 
     def altered(self) -> list[str]:
+        if not self:
+            return []
         # A file with no stored copy may have other content under the same size and time.
-        touched = self._files.touched(self._position) if self else {}
+        touched = self._files.touched(self._position)
         uncertain = {path: change for path, change in touched.items() if _may_differ(change)}
         changes = {**uncertain, **self._files.changes(self._position)}
         return [path for path, (before, _) in changes.items() if self._forbids(path, is_new=not before)]
