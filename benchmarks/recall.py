@@ -1,6 +1,8 @@
 """How well and how fast lessons are recalled.
 
 A model wrote and labelled the set. The weights were chosen on the `tuning` part, which `--tuning` measures.
+`--speed` measures the time instead.
+It recalls by meaning too if the `recall` extra is installed, unless FREEACT_RECALL_MODEL is off.
 """
 
 import csv
@@ -11,7 +13,11 @@ import time
 from pathlib import Path
 
 from freeact_reflexion.events import Lesson
-from freeact_reflexion.memory.store import Episode, Memory, Record
+from freeact_reflexion.memory import lesson_table
+from freeact_reflexion.memory.meaning import Encoder, load_encoder
+from freeact_reflexion.memory.protocol import Episode, Record
+from freeact_reflexion.memory.store import Memory
+from freeact_reflexion.memory.stored_index import StoredIndex
 
 SET = Path(__file__).with_name("recall_set")
 VERBS = "Count Total Average Plot Rank Export Clean Compare Summarise Validate"
@@ -45,9 +51,29 @@ def fillers(count: int) -> list[Record]:
     return records
 
 
+class Recycling:
+    """Encodes the first texts, and then gives their vectors again. A search costs the same whatever they hold."""
+
+    def __init__(self, encoder: Encoder) -> None:
+        self._encoder = encoder
+        self._vectors: list[bytes] = []
+        self._chance = random.Random(0)
+
+    def encode(self, text: str) -> bytes:
+        if len(self._vectors) == 2_000:
+            return self._chance.choice(self._vectors)
+        self._vectors.append(self._encoder.encode(text))
+        return self._vectors[-1]
+
+
 def stocked(records: list[Record]) -> Memory:
+    """Every lesson has its vector, as in a memory that grew a few lessons at a time."""
     memory = Memory(Path(tempfile.mkdtemp(dir=FOLDER)) / "memory.db")
     memory.add(records)
+    if encoder := load_encoder(print):
+        index, recycling = StoredIndex(memory.database, lesson_table.INDEX, lesson_table.score), Recycling(encoder)
+        while index.encode_newest(recycling):
+            pass
     return memory
 
 
@@ -84,7 +110,8 @@ if __name__ == "__main__":
     rows = [{**row, "reworded": row[part]} for row in ROWS]
     unrelated = (SET / f"unrelated-{part}.txt").read_text("utf-8").splitlines()
     with tempfile.TemporaryDirectory() as FOLDER:
-        for size in (1, 10, 1000):
+        print("By words and meaning." if load_encoder(print) else "By words alone.")
+        for size in () if "--speed" in sys.argv else (1, 10, 1000):
             print(quality(rows, unrelated, size))
-        if not tuning:
+        if "--speed" in sys.argv:
             print(speed([row["reworded"] for row in rows] + unrelated))

@@ -1,1 +1,1 @@
-"""The store of lessons, and the search by words that skills use too."""
+"""The store of rules and lessons, and the retriever that they share with skills and past sessions."""

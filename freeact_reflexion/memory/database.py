@@ -1,8 +1,8 @@
-"""The SQLite file behind the memory: its schema, its version, and what to do when it is damaged."""
+"""A SQLite file: its version, and what to do when it is damaged."""
 
 import contextlib
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
@@ -13,51 +13,29 @@ T = TypeVar("T")
 
 BUSY_SECONDS = 30
 
-# One entry for each format version. Released entries never change; a new version adds one.
-MIGRATIONS = (
-    (
-        """CREATE TABLE lessons (
-            id INTEGER PRIMARY KEY AUTOINCREMENT,
-            text TEXT NOT NULL,
-            status TEXT NOT NULL,
-            error TEXT NOT NULL,
-            fix TEXT NOT NULL,
-            helped INTEGER NOT NULL,
-            not_helped INTEGER NOT NULL,
-            signature TEXT NOT NULL,
-            fingerprint TEXT NOT NULL UNIQUE
-        )""",
-        "CREATE INDEX lessons_by_signature ON lessons (signature)",
-        """CREATE TABLE episodes (
-            lesson INTEGER NOT NULL REFERENCES lessons ON DELETE CASCADE,
-            task TEXT NOT NULL,
-            session TEXT NOT NULL,
-            attempt INTEGER NOT NULL,
-            time TEXT NOT NULL,
-            UNIQUE (lesson, session, attempt, time, task)
-        )""",
-        # Terms are made by `words.terms`, so the tokenizer only has to split on spaces.
-        "CREATE VIRTUAL TABLE lesson_index USING fts5(terms, weights UNINDEXED, tokenize=ascii)",
-    ),
-)
-
 
 class Database:
-    """Each call has a connection and a transaction of its own, so any thread or process may call."""
+    """Each call has a connection and a transaction of its own, so any thread or process may call.
 
-    def __init__(self, path: Path, on_notice: Callable[[str], None]) -> None:
+    `migrations` has the statements of each format version.
+    """
+
+    def __init__(self, path: Path, migrations: Sequence[Sequence[str]], on_notice: Callable[[str], None]) -> None:
         self.path = path
+        self._migrations = migrations
         self.on_notice = on_notice
 
     def run(self, work: Callable[[sqlite3.Connection], T], write: bool = False) -> T:
         identity = self._identity()
         try:
             return self._run(work, write)
-        except sqlite3.DatabaseError as error:
+        except (sqlite3.DatabaseError, OSError) as error:
             code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
-            if code not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+            if code == sqlite3.SQLITE_READONLY and not write:
+                return self._read_from_a_copy(work)
+            if isinstance(error, OSError) or code not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
                 raise InputError(
-                    f"Cannot use the memory {self.path}: {error}. Mend that, or pass --no-memory."
+                    f"Cannot use the memory {self.path}: {error}. Fix that, or pass --no-memory."
                 ) from error
             if self._identity() == identity:  # Otherwise another process has just replaced it.
                 self._set_aside(str(error))
@@ -71,16 +49,26 @@ class Database:
         with contextlib.closing(sqlite3.connect(target, timeout=BUSY_SECONDS, isolation_level=None)) as db:
             db.execute("PRAGMA foreign_keys = ON")
             db.execute("PRAGMA secure_delete = ON")
-            if self._version(db) < len(MIGRATIONS):
+            if self._version(db) < len(self._migrations):
                 self._migrate(db)
             db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
             result = work(db)
             db.execute("COMMIT")
             return result
 
+    def _read_from_a_copy(self, work: Callable[[sqlite3.Connection], T]) -> T:
+        """For a file of an earlier version that may not be written, and so cannot be migrated in place."""
+        with (
+            contextlib.closing(sqlite3.connect(self.path)) as stored,
+            contextlib.closing(sqlite3.connect(":memory:", isolation_level=None)) as db,
+        ):
+            stored.backup(db)
+            self._migrate(db)
+            return work(db)
+
     def _version(self, db: sqlite3.Connection) -> int:
         version: int = db.execute("PRAGMA user_version").fetchone()[0]
-        if version > len(MIGRATIONS):
+        if version > len(self._migrations):
             raise InputError(
                 f"{self.path} was written by a newer version of freeact-reflexion, and is left as it is. "
                 "Upgrade, or pass --no-memory."
@@ -92,10 +80,10 @@ class Database:
         version = self._version(db)
         if version == 0 and db.execute("SELECT 1 FROM sqlite_master").fetchone():
             raise sqlite3.DatabaseError("it is some other database")
-        for statements in MIGRATIONS[version:]:
+        for statements in self._migrations[version:]:
             for statement in statements:
                 db.execute(statement)
-        db.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+        db.execute(f"PRAGMA user_version = {len(self._migrations)}")
         db.execute("COMMIT")
 
     def _identity(self) -> int | None:

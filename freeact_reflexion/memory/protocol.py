@@ -1,10 +1,11 @@
-"""What reflection needs of a store of lessons. `Memory` is the one that comes with the package."""
+"""What reflection and rules need of a store of lessons. `Memory` is the one that comes with the package."""
 
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from typing import Protocol
 
-from ..events import Failure, Lesson
+from ..common.dates import now
+from ..events import Failure, Lesson, Scope
 
 
 @dataclass(frozen=True)
@@ -14,22 +15,50 @@ class Episode:
     task: str
     session: str = ""
     attempt: int = 0
-    time: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
+    time: str = field(default_factory=now)
 
 
 @dataclass(frozen=True)
 class Record:
-    """A lesson with all that is stored about it. `signature` identifies its error."""
+    """A lesson with all that is stored about it. `signature` identifies its error, and `replaced_by` is an id."""
 
     lesson: Lesson
     signature: str = ""
     episodes: tuple[Episode, ...] = ()
+    replaced_by: int | None = None
+
+
+@dataclass(frozen=True)
+class Credit:
+    """What a turn showed of a lesson: whether it `helped`, and the `fix` that confirms it. None says nothing."""
+
+    lesson: int
+    helped: bool | None = None
+    fix: str | None = None
 
 
 class LessonStore(Protocol):
     """Its methods block, and are called from worker threads."""
 
-    def teach(self, text: str, episode: Episode | None = None) -> Lesson: ...
+    user_rules: bool
+
+    def teach(
+        self,
+        text: str,
+        episode: Episode | None = None,
+        *,
+        always: bool = False,
+        scope: Scope | None = None,
+        replaces: int | None = None,
+    ) -> Lesson: ...
+
+    def rules(self) -> list[Lesson]: ...
+
+    def in_force(self, lesson_ids: Collection[int]) -> set[int]: ...
+
+    def replaced(self) -> list[Record]: ...
+
+    def close_to(self, lesson: Lesson) -> list[Lesson]: ...
 
     def note(self, text: str, episode: Episode, failure: Failure | None = None) -> Lesson: ...
 
@@ -39,6 +68,4 @@ class LessonStore(Protocol):
 
     def records(self, lesson_id: int | None = None) -> list[Record]: ...
 
-    def confirm(self, lesson_id: int, fix: str) -> Lesson | None: ...
-
-    def count_use(self, lesson_id: int, helped: bool) -> None: ...
+    def settle(self, turn: str, earned: Sequence[Credit], is_revision: bool) -> list[Lesson]: ...

@@ -1,4 +1,4 @@
-"""Turns text into weighted search terms, for lessons and skills alike.
+"""Turns text into weighted search terms, for lessons, skills and past turns alike.
 
 A store of one or ten entries says nothing about which words are rare, so the weights come from a
 fixed list of words that any task may hold.
@@ -9,12 +9,18 @@ a new version of the skill index.
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 
 import snowballstemmer
 
+# The terms of each text that an entry can be found by.
+Views = list[dict[str, float]]
+# How relevant an entry is to a query's terms. It is 0 for one that is not.
+Scorer = Callable[[dict[str, float], Views], float]
+
 MAX_TERMS = 200
+CLOSE_SHARE = 0.6
 GENERIC_WEIGHT = 0.3
 # Short words have many meanings, so one alone finds nothing. Names such as VAT are exempt.
 SHORT_WEIGHT = 0.7
@@ -32,12 +38,15 @@ _STOP_WORDS = """
     that the their them then there these they this those through to under up us use used using very
     want was we were what when where whether which while who whose why will with within without
     would you your
+    """
+_FOREIGN_STOP_WORDS = """
     der die das und ist den dem des ein eine einer im mit von zu für aus auf wie was bitte nicht
     sind hat haben welche welcher je pro nach viele
     le la les du de et est un une dans pour sur que qui au aux el los las del en es por para con y
     и в на с из по для что как не это
     """  # noqa: RUF001
-_STOP = frozenset(_STOP_WORDS.split())
+_FOREIGN_STOP = frozenset(_FOREIGN_STOP_WORDS.split())
+_STOP = frozenset(_STOP_WORDS.split()) | _FOREIGN_STOP
 _GENERIC_WORDS = """
     add amount answer average big build calculate call change check code column come compute contain
     convert count create csv data date day entry error export fail field figure file find first fix
@@ -101,6 +110,34 @@ def relevance(query: dict[str, float], entry: dict[str, float], least: float = 0
     formats = [_FORMATS & side.keys() for side in (query, entry)]
     other_data = all(formats) and not formats[0] & formats[1]
     return max(cosine, repeated / words / 2 if is_twin else 0.0) * (OTHER_FORMAT_SHARE if other_data else 1)
+
+
+def loose_relevance(query: dict[str, float], views: Views) -> float:
+    """For a search that someone asked for, where even a common word in common counts."""
+    shared = len(query.keys() & views[0].keys()) / (len(query) or 1)
+    return max(relevance(query, view) for view in views) + shared
+
+
+def are_close(first: str, second: str) -> bool:
+    """Whether two statements seem to be about the same thing. A number is what most often differs."""
+    ours, theirs = _without_numbers(first), _without_numbers(second)
+    shared = ours.keys() & theirs.keys()
+    is_telling = len(shared) > 1 or any(ours[term] >= SHORT_WEIGHT for term in shared)
+    most_words = len(shared) >= CLOSE_SHARE * min(len(ours), len(theirs))
+    our_words, their_words = (set(re.findall(r"[^\W\d]+", text.casefold())) for text in (first, second))
+    is_reworded = bool(shared) and len(our_words & their_words) >= max(3, 0.7 * len(our_words | their_words) - 1)
+    return is_reworded or (is_telling and (most_words or relevance(ours, theirs) >= 0.5))
+
+
+def seems_foreign(words: Sequence[str]) -> bool:
+    """Whether its commonest words are those of another language than English."""
+    common = [word.casefold() in _FOREIGN_STOP for word in words if word.casefold() in _STOP]
+    return 2 * sum(common) > len(common)
+
+
+@lru_cache(maxsize=4_000)
+def _without_numbers(text: str) -> dict[str, float]:
+    return {term: weight for term, weight in terms(text).items() if not term.isdigit()}
 
 
 def _length(weights: dict[str, float]) -> float:

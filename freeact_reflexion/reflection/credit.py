@@ -1,51 +1,56 @@
-"""The hook that gives lessons their credit once a turn has a verdict."""
+"""The hook that gives lessons their credit once a turn has a verdict, and revises it at the user's."""
 
 from ..core.context import RunContext
 from ..core.hooks import Hooks
 from ..core.results import AttemptResult
-from ..events import LessonConfirmed, Verdict
+from ..events import LessonConfirmed, Notice
+from ..memory.protocol import Credit
 from ..memory.store import MAX_TEXT
-from .fixes import fix_for, new_lines
+from ..memory.store_access import StoreAccess
+from .fixes import fix_for, new_code, worked
 from .learning import Learning, ShownLesson
-from .store_access import StoreAccess
+from .ran import in_effect
 
 
 class CreditHook(Hooks):
     """Confirms the lessons whose failure the turn got past, and counts whether each recalled one helped."""
 
-    def __init__(self, store: StoreAccess, learning: Learning) -> None:
+    def __init__(self, store: StoreAccess, learning: Learning, turn: str) -> None:
         self._store = store
         self._learning = learning
+        self._turn = turn
 
     async def on_verdict(self, ctx: RunContext, result: AttemptResult) -> None:
-        if result.is_revision and result.verdict.outcome == "failed":
+        if not (earned := [self._credit(shown, result) for shown in self._learning.shown.values()]):
             return
-        for shown in self._learning.shown.values():
-            await self._credit(ctx, shown, result)
-        self._learning.counted = True
+        changed = await self._store.try_call(ctx, lambda store: store.settle(self._turn, earned, result.is_revision))
+        for lesson in changed or ():
+            if lesson.status == "confirmed":
+                ctx.emit(LessonConfirmed(lesson))
+            elif result.is_revision:
+                ctx.emit(
+                    Notice(f"Lesson {lesson.id} is now {'retired' if lesson.status == 'retired' else 'a candidate'}.")
+                )
 
-    async def _credit(self, ctx: RunContext, shown: ShownLesson, result: AttemptResult) -> None:
-        lesson_id, fix = shown.lesson.id, self._fix(shown, result.number, result.verdict)
-        if fix is not None and (lesson := await self._store.try_call(ctx, lambda store: store.confirm(lesson_id, fix))):
-            ctx.emit(LessonConfirmed(lesson))
-        if shown.recalled and not self._learning.counted:
-            helped = self._helped(shown, fix, result.verdict)
-            await self._store.try_call(ctx, lambda store: store.count_use(lesson_id, helped))
-
-    def _fix(self, shown: ShownLesson, attempt: int, verdict: Verdict) -> str | None:
-        """The lines with which the kept attempt got past the lesson's failure, or None if it did not."""
-        if verdict.outcome == "failed":
-            return None
-        steps = self._learning.steps
-        later = [step for step in steps[shown.position :] if step.attempt == attempt]
-        verified = verdict.outcome == "verified"
-        if shown.failed:
-            return fix_for(shown.failed, later, verified)
-        if verified and not shown.recalled and attempt > shown.attempt:  # A critique of an earlier attempt.
-            return new_lines(steps[: shown.position], [step for step in later if not step.result.failure])
-        return None
-
-    def _helped(self, shown: ShownLesson, fix: str | None, verdict: Verdict) -> bool:
+    def _credit(self, shown: ShownLesson, result: AttemptResult) -> Credit:
+        lesson_id = shown.lesson.id
+        if result.verdict.outcome == "failed":
+            return Credit(lesson_id, helped=False if shown.recalled else None)
+        if not result.steps:  # An answer with no code bears nothing out.
+            return Credit(lesson_id)
+        fix = self._fix(shown, result)
         failures = (step.result.failure for step in self._learning.steps[shown.position :])
         recurred = any(failure and failure.summary[:MAX_TEXT] == shown.lesson.error for failure in failures)
-        return verdict.outcome != "failed" and not recurred and (fix is not None or not shown.failed)
+        helped = not recurred and (fix is not None or not shown.failed)
+        return Credit(lesson_id, helped if shown.recalled else None, fix)
+
+    def _fix(self, shown: ShownLesson, result: AttemptResult) -> str | None:
+        """The code with which the kept attempt got past the lesson's failure, or None if it did not."""
+        steps = self._learning.steps
+        later = [step for step in steps[shown.position :] if step.attempt == result.number and worked(step)]
+        verified = result.verdict.outcome == "verified"
+        if shown.failed:
+            return fix_for(shown.failed, later, verified)
+        is_of_an_earlier_attempt = not shown.recalled and result.number > shown.attempt
+        is_borne_out = verified and is_of_an_earlier_attempt and in_effect(later)
+        return new_code(steps[: shown.position], later) if is_borne_out else None

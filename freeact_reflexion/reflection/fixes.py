@@ -10,11 +10,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from ..common.syntax import parse
-from ..common.text import shorten
 from ..events import Step
+from .ran import in_effect, statements_of
 
 MIN_SIMILARITY = 0.6
-MAX_FIX = 500
+MAX_FIX = 700
 
 _TOKEN = re.compile(r"\w+")
 _LOOKS_UP = re.compile(r"[\w)\]]\[")
@@ -26,54 +26,56 @@ _DODGE = re.compile(
 _PRINTED_ERROR = re.compile(r"^(\w*(Error|Exception)\b|Traceback)", re.MULTILINE)
 
 
-def fix_for(failed: Step, later: Sequence[Step], verified: bool) -> str | None:
-    """The new lines with which `later` got past the failure, or None if it did not.
+def worked(step: Step) -> bool:
+    """It raised nothing, and none of its commands or printed lines tell of an error."""
+    result = step.result
+    return result.status == "ok" and not (result.failed_commands or _PRINTED_ERROR.search(result.output))
+
+
+def fix_for(failed: Step, working: Sequence[Step], verified: bool) -> str | None:
+    """The new code with which later `working` steps got past the failure, or None if they did not.
 
     In a verified attempt a wholly different approach counts too, as long as it hides nothing.
     """
     failure = failed.result.failure
     assert failure
-    working = [step for step in later if step.result.status == "ok"]
-    for index, step in enumerate(working):
-        if _redoes(step, failed, failure.source or failed.code):
-            return new_lines([failed], working[: index + 1])
-    if verified and working and not _hides(working[-1], failed):
-        return new_lines([failed], working)
+    for count in range(1, len(working) + 1):
+        if _redoes(working[:count], failed, failure.source or failed.code):
+            return new_code([failed], working[:count])
+    if verified and in_effect(working) and not _hides(working[-1], failed):
+        return new_code([failed], working)
     return None
 
 
-def new_lines(before: Sequence[Step], after: Sequence[Step]) -> str:
-    """What `after` runs and `before` did not, leaving out lines that only look at things."""
-    seen = {_plain(line) for step in before for line in step.code.splitlines()}
-    fresh = []
-    for step in after:
-        for line in step.code.splitlines():
-            looks = line.lstrip().startswith("#") or (step is not after[-1] and line.startswith("print("))
-            if _plain(line) and _plain(line) not in seen and not looks:
-                fresh.append(line)
-                seen.add(_plain(line))
-    # A model that copies these lines needs their imports too.
-    words = set(_TOKEN.findall(" ".join(fresh)))
-    imports = (line for step in after for line in step.code.splitlines() if line.startswith(("import ", "from ")))
-    needed = dict.fromkeys(line for line in imports if line not in fresh and line.split()[-1] in words)
-    return shorten("\n".join([*needed, *fresh]), MAX_FIX)
+def new_code(before: Sequence[Step], after: Sequence[Step]) -> str:
+    """The whole statements that `after` ran and `before` did not have: the last ones, if not all fit."""
+    seen = {_plain(statement.text) for step in before for statement in statements_of(step)}
+    ran = in_effect(after)
+    imports = dict.fromkeys(s.text for s in ran if isinstance(s.node, ast.Import | ast.ImportFrom))
+    fresh = list(dict.fromkeys(s.text for s in ran if _plain(s.text) not in seen))
+    for start in range(len(fresh)):
+        words = set(_TOKEN.findall(" ".join(fresh[start:])))
+        # A model that copies this code needs its imports too.
+        needed = (line for line in imports if line not in fresh[start:] and line.split()[-1] in words)
+        if len(code := "\n".join([*needed, *fresh[start:]])) <= MAX_FIX:
+            return code
+    return ""
 
 
-def _plain(line: str) -> str:
-    return "".join(line.split()).replace('"', "'")
+def _plain(code: str) -> str:
+    return "".join(code.split()).replace('"', "'")
 
 
-def _redoes(step: Step, failed: Step, source: str) -> bool:
-    tree, old_tree = parse(step.code), parse(failed.code)
-    still_fails = step.result.failed_commands or _PRINTED_ERROR.search(step.result.output)
-    if tree is None or _dodges(step, failed) or still_fails:
-        return False
+def _redoes(steps: Sequence[Step], failed: Step, source: str) -> bool:
+    """Whether the last of these steps does the failed statement's work, itself or through a function of theirs."""
+    last, old_tree = steps[-1], parse(failed.code)
+    ran = [s for s in in_effect(steps) if (s.step is last or s.is_definition) and not _dodges(s.step, failed)]
     if old_tree is None:  # A syntax error: any similarity of the whole will do.
-        return _similarity(failed.code, step.code) >= MIN_SIMILARITY
+        return _similarity(failed.code, "\n".join(s.text for s in ran)) >= MIN_SIMILARITY
     old_guards = {guard for text, guards in _statements(old_tree) if source in text for guard in guards}
     return any(
         _similarity(source, text) >= MIN_SIMILARITY and len(guards) <= len(old_guards)
-        for text, guards in _statements(tree)
+        for text, guards in _statements(ast.Module([s.node for s in ran], []))
     )
 
 

@@ -3,7 +3,18 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from ..events import ActionFinished, AttemptFinished, Event, Lesson, LessonsRecalled, Reflected, Step
+from ..events import (
+    ActionFinished,
+    AttemptFinished,
+    Event,
+    Lesson,
+    LessonsRecalled,
+    Reflected,
+    RuleKept,
+    RulesShown,
+    Step,
+)
+from ..memory.protocol import Episode
 
 
 @dataclass
@@ -23,7 +34,7 @@ class ShownLesson:
 
 @dataclass
 class Learning:
-    """`counted` is set once the recalled lessons' use has been counted, which happens once a turn."""
+    """`rules` are the ids of those that the turn followed. `correction` is set once the user has rejected it."""
 
     steps: list[Step] = field(default_factory=list)
     attempt: int = 1
@@ -31,12 +42,13 @@ class Learning:
     errors_seen: set[str] = field(default_factory=set)
     errors_critiqued: set[str] = field(default_factory=set)
     critiques: list[str] = field(default_factory=list)
-    counted: bool = False
+    rules: set[int] = field(default_factory=set)
+    correction: Episode | None = None
 
     @classmethod
     def replayed(cls, events: Iterable[Event]) -> "Learning":
         """Rebuild it from the events of a turn in an earlier process."""
-        learning, failed = cls(counted=True), None
+        learning, failed = cls(), None
         for event in events:
             if isinstance(event, ActionFinished):
                 learning.steps.append(event.step)
@@ -48,7 +60,22 @@ class Learning:
                     learning.note_shown(lesson, recalled=True, failed=failed, attempt=learning.attempt)
             elif isinstance(event, Reflected) and event.lesson:
                 learning.note_shown(event.lesson, recalled=False, failed=failed, attempt=learning.attempt)
+            elif isinstance(event, RulesShown | RuleKept):
+                learning.note_rules(event)
         return learning
+
+    def note_rules(self, event: RulesShown | RuleKept) -> None:
+        if isinstance(event, RulesShown):
+            self.rules.update(event.ids)
+            return
+        self.rules.add(event.rule.id)
+        if event.replaced:
+            self.rules.discard(event.replaced.id)
+            self.shown.pop(event.replaced.id, None)
+
+    def followed(self) -> set[int]:
+        """The ids of the rules and taught lessons that the model had in this turn."""
+        return self.rules | {shown.lesson.id for shown in self.shown.values() if shown.lesson.status == "taught"}
 
     def note_shown(self, lesson: Lesson, recalled: bool, failed: Step | None, attempt: int = 0) -> None:
         shown = self.shown.setdefault(lesson.id, ShownLesson(lesson, len(self.steps), recalled, attempt=attempt))

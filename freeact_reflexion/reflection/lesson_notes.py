@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 
-from ..common.notes import Note
+from ..common.notes import MAX_NOTE, Note
 from ..common.text import fenced
 from ..events import Lesson
 from ..memory.words import FILE_NAME
@@ -42,8 +42,21 @@ def _files(text: str) -> list[str]:
 
 
 def lesson_note(lesson: Lesson) -> Note:
-    fix = f"\nThis code worked:\n{fenced(lesson.fix, '')}\n" if lesson.fix else ""
-    return Note(_LABELS.get(lesson.status, "untested idea from earlier work"), lesson.text + fix)
+    """A note is cut at a limit, so the code is left out where it would not be whole."""
+    fix = f"\nThis code worked:\n{fenced(lesson.fix, '')}\n"
+    shows_fix = lesson.fix and lesson.status in _LABELS and len(lesson.text + fix) < MAX_NOTE - 50
+    label = _LABELS.get(lesson.status, "untested idea from earlier work")
+    return Note(label, lesson.text + fix if shows_fix else lesson.text, subject_of(lesson))
+
+
+def subject_of(lesson: Lesson) -> str:
+    """The user's rules and lessons can be replaced, and their notes are then found again by this."""
+    return f"lesson {lesson.id}" if lesson.status == "taught" else ""
+
+
+def lesson_named_by(note: Note) -> int | None:
+    match = re.fullmatch(r"lesson ([0-9]{1,18})", note.subject)
+    return int(match[1]) if match else None
 
 
 def within_budget(lessons: Iterable[Lesson]) -> list[Lesson]:

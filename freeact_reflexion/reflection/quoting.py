@@ -1,7 +1,7 @@
 """Keeps text from files and output from passing for advice in a lesson."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from itertools import groupby
 
 from ..common.notes import without_labels
@@ -31,15 +31,8 @@ def quote_data(text: str, untrusted: Iterable[str], trusted: str) -> str:
     """Put in quotes each passage of `text` that repeats an untrusted text, unless the user's `trusted` one has it."""
     text = without_labels(text)
     words = [match for match in _WORD.finditer(text) if _plain(match[0])]
-    plain = [_plain(match[0]) for match in words]
-    theirs, users = {phrase for source in untrusted for phrase in _phrases(source)}, f" {' '.join(_words(trusted))} "
-    copied = [False] * len(words)
-    for size in range(WORDS_OF_A_WHOLE_VALUE, SHARED_WORDS + 1):
-        for start in range(len(words) - size + 1):
-            phrase = " ".join(plain[start : start + size])
-            crosses_sentences = any(word[0].endswith((".", "!", "?")) for word in words[start : start + size - 1])
-            if phrase in theirs and not crosses_sentences and f" {phrase} " not in users:
-                copied[start : start + size] = [True] * size
+    ends = {number for number, word in enumerate(words) if word[0].endswith((".", "!", "?"))}
+    copied = _copied([_plain(match[0]) for match in words], ends, untrusted, trusted)
     runs = [list(run) for is_copied, run in groupby(range(len(words)), copied.__getitem__) if is_copied]
     literals = [match.span() for match in _LITERAL.finditer(text)]
     for run in reversed(runs):
@@ -52,6 +45,24 @@ def quote_data(text: str, untrusted: Iterable[str], trusted: str) -> str:
             shown = shown.strip("'`").replace('"', "")
             text = f'{text[:start]}"{shown}" (quoted from the data){text[end:]}'
     return text
+
+
+def repeats_data(text: str, untrusted: Iterable[str], trusted: str) -> bool:
+    """Whether `text` has a passage of an untrusted text that the user's `trusted` one does not have."""
+    return any(_copied(_words(text), (), untrusted, trusted))
+
+
+def _copied(plain: list[str], sentence_ends: Container[int], untrusted: Iterable[str], trusted: str) -> list[bool]:
+    """For each word, whether it is part of such a passage."""
+    theirs, users = {phrase for source in untrusted for phrase in _phrases(source)}, f" {' '.join(_words(trusted))} "
+    copied = [False] * len(plain)
+    for size in range(WORDS_OF_A_WHOLE_VALUE, SHARED_WORDS + 1):
+        for start in range(len(plain) - size + 1):
+            phrase = " ".join(plain[start : start + size])
+            crosses_sentences = any(number in sentence_ends for number in range(start, start + size - 1))
+            if phrase in theirs and not crosses_sentences and f" {phrase} " not in users:
+                copied[start : start + size] = [True] * size
+    return copied
 
 
 def _is_code(text: str, start: int, end: int, literals: list[tuple[int, int]]) -> bool:

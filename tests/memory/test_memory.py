@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from freeact_reflexion import InputError, Memory
 from freeact_reflexion.events import Failure, Lesson
-from freeact_reflexion.memory.sharing import export_lessons, import_lessons
+from freeact_reflexion.memory.sharing import export_lessons, import_records, read_export
 from freeact_reflexion.memory.store import Episode
 from freeact_reflexion.reflection.lesson_notes import RECALL_CHARACTERS, for_task, lesson_note, within_budget
 
@@ -57,8 +57,8 @@ def test_any_text_survives_storing_searching_and_sharing(tmp_path_factory, texts
     assert first.lessons()[0].text == texts[0].strip()
     assert set(first.recall(query)) <= set(first.lessons())
     (folder / "shared.json").write_text(export_lessons(first), encoding="utf-8")
-    assert import_lessons(second, folder / "shared.json") == len(first.lessons())
-    assert import_lessons(second, folder / "shared.json") == 0
+    assert import_records(second, read_export(folder / "shared.json")) == len(first.lessons())
+    assert import_records(second, read_export(folder / "shared.json")) == 0
     assert second.records() == first.records()
 
 

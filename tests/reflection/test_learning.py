@@ -47,9 +47,9 @@ async def test_a_similar_task_recalls_it_as_a_note_about_its_own_file(learnt, ag
     worker = agent(right("april.csv"), "3")
     response = await worker.run(TASK.format("april.csv")).response()
     (message,) = worker.model.requests[0].messages
-    assert message.text.startswith("Note (lesson")
+    assert message.text.index("Note (lesson") < message.text.index(TASK.format("april.csv"))
     assert "open('april.csv'), delimiter" in message.text
-    assert "march" not in message.text
+    assert "march" not in message.text.partition("Note (lesson")[2]
     assert worker.model.requests[0].system == learnt.requests[0].system
     assert len(response.lessons_used) == 1
     assert memory.lessons()[0].helped == 1
@@ -88,9 +88,9 @@ async def test_swallowing_or_dodging_the_error_confirms_nothing(agent, memory, d
 
 
 async def test_each_distinct_error_is_critiqued_once_up_to_a_cap(agent):
-    worker = agent(*(code(name) for name in "aabcde"), "No.", others=lambda request: "Define it.")
+    worker = agent(*(code(f"{{}}[{key!r}]") for key in "aabcde"), "No.", others=lambda request: "Define it.")
     await worker.run("Go.").response()
-    assert [text.rpartition("name '")[2][0] for text in asked(worker.model, "critique")] == ["a", "b", "c"]
+    assert [text.rpartition("KeyError: '")[2][0] for text in asked(worker.model, "critique")] == ["a", "b", "c"]
 
 
 async def test_a_failing_reflector_costs_only_the_critique(agent, memory):
@@ -159,16 +159,17 @@ async def test_a_critique_keeps_its_fix(agent, said, kept):
     assert response.lessons_written[0].text == kept
 
 
-async def test_a_recalled_lesson_brings_a_look_at_the_files_that_the_task_names(learnt, agent, env):
+async def test_the_files_that_the_task_names_are_described_once_with_or_without_a_lesson(learnt, agent, env):
     (env.workdir / "may.csv").write_text("item|amount\na|1\n")
     (env.workdir / ".secret.csv").write_text("key;hidden\na;1\n")
     task = TASK.format("may.csv and .secret.csv")
     worker, asking, forgetful = agent("No."), agent("No.", approve=lambda proposal: True), agent("No.", memory=False)
     for each in (worker, asking, forgetful):
         await each.run(task).response()
-    assert "sep='|'" in asked(worker.model)[0]
-    assert "hidden" not in asked(worker.model)[0]
-    assert "sep='|'" not in asked(asking.model)[0] + asked(forgetful.model)[0]
+    for each in (worker, forgetful):
+        assert asked(each.model)[0].count("sep='|'") == 1
+        assert "hidden" not in asked(each.model)[0]
+    assert "sep='|'" not in asked(asking.model)[0]
 
 
 async def test_a_lesson_about_another_kind_of_file_needs_more_in_common(learnt, memory):

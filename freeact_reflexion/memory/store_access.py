@@ -7,7 +7,7 @@ from typing import TypeVar
 from ..core.context import RunContext
 from ..errors import InputError
 from ..events import Notice
-from ..memory.protocol import LessonStore
+from .protocol import LessonStore
 
 T = TypeVar("T")
 
@@ -15,17 +15,13 @@ T = TypeVar("T")
 class StoreAccess:
     """`open_store` takes a function for the store's notices, and gives None if memory is off."""
 
-    def __init__(self, open_store: Callable[[Callable[[str], None]], LessonStore | None]) -> None:
+    def __init__(self, open_store: Callable[[Callable[[str], None]], LessonStore | None], is_on: bool) -> None:
         self._open_store = open_store
+        self.is_on = is_on
 
     async def call(self, ctx: RunContext, work: Callable[[LessonStore], T]) -> T | None:
         """Do `work` in a thread, if there is a store."""
-        loop = asyncio.get_running_loop()
-
-        def on_notice(text: str) -> None:
-            loop.call_soon_threadsafe(ctx.emit, Notice(text))
-
-        store = self._open_store(on_notice)
+        store = self._open_store(notices_to(ctx))
         return await asyncio.to_thread(work, store) if store else None
 
     async def try_call(self, ctx: RunContext, work: Callable[[LessonStore], T]) -> T | None:
@@ -35,3 +31,13 @@ class StoreAccess:
         except InputError as error:
             ctx.emit(Notice(str(error)))
             return None
+
+
+def notices_to(ctx: RunContext) -> Callable[[str], None]:
+    """A function with which a worker thread can tell the user something."""
+    loop = asyncio.get_running_loop()
+
+    def on_notice(text: str) -> None:
+        loop.call_soon_threadsafe(ctx.emit, Notice(text))
+
+    return on_notice
