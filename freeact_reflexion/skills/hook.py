@@ -1,40 +1,46 @@
-"""The hook for skills: it offers those that bear on the task, counts their use, and saves new ones."""
+"""The hook for skills: it offers those that bear on the task and saves new ones."""
 
 import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Protocol
 
+from ..checkpoints.checkpointer import Checkpoint
+from ..common import memory_calls
 from ..core.context import RunContext
 from ..core.hooks import Hooks
 from ..core.prompt import Prompt
 from ..core.results import AttemptResult
-from ..events import Response, Step
+from ..errors import InputError
+from ..events import DriftFound, Response, Step
 from ..prompts import prompt as template
 from ..small_models.profile import profile_of
-from .extraction.proposing import Trajectory
 from .extraction.saving import Saver
+from .extraction.trajectory import Trajectory, TurnWork
+from .extraction.verdicts import accept, reject
 from .library import Library
 from .offering import Offer, offer_skills, written_out
-from .usage import count_uses
 
 
 class TurnRecord(Protocol):
     """What the session has recorded of a turn. `steps` are those whose effects stand."""
 
+    id: str
+    task: str
+    start: Checkpoint
     steps: list[Step]
     response: Response | None
 
 
 class SkillsHook(Hooks):
-    """`earlier_steps` are those of the session's earlier turns. `taught` gives the user's lessons that this one saw."""
+    """`earlier` are the session's earlier turns. `taught` gives the user's lessons that this one saw."""
 
     def __init__(
-        self, library: Library, turn: TurnRecord, earlier_steps: tuple[Step, ...], taught: Callable[[], tuple[str, ...]]
+        self, library: Library, turn: TurnRecord, earlier: Sequence[TurnRecord], taught: Callable[[], tuple[str, ...]]
     ) -> None:
         self._library = library
         self._turn = turn
-        self._earlier_steps = earlier_steps
+        self._earlier = earlier
         self._taught = taught
         self._offer = Offer()
         self._writes_out = False
@@ -53,22 +59,25 @@ class SkillsHook(Hooks):
         return replace(prompt, notes=(*prompt.notes, *self._offer.notes), example=self._offer.example)
 
     async def on_verdict(self, ctx: RunContext, result: AttemptResult) -> None:
-        saver, outcome = Saver(ctx, self._library), result.verdict.outcome
-        trajectory = self._trajectory(ctx, result.answer, verified=outcome == "verified")
+        verdict = result.verdict
+        verified_by = (verdict.by or "check") if verdict.outcome == "verified" else ""
+        saver = Saver(ctx, self._library, self._trajectory(ctx, result.answer, verified_by))
         if result.is_revision:
             saved = self._turn.response.skills_saved if self._turn.response else ()
-            await saver.record_verdict(saved, right=outcome != "failed")
-            if saved:
-                return
-        else:
-            failing = await count_uses(self._library, self._earlier_steps, self._turn.steps, result.verdict, ctx.emit)
-            trajectory = replace(trajectory, failing=failing)
-        if outcome != "failed":
-            await saver.save(trajectory)
+            await (reject if verdict.outcome == "failed" else accept)(saver, saved)
+            return
+        if verdict.outcome != "failed":
+            await saver.save()
 
     async def save_on_request(self, ctx: RunContext, response: Response, name: str | None) -> None:
-        trajectory = self._trajectory(ctx, response.text, verified=response.status == "verified")
-        await Saver(ctx, self._library).save(trajectory, name, asked=True)
+        work = self._trajectory(ctx, response.text, _verified_by(response))
+        # After "thanks", or a question about the result, the work to save is that of the turn before.
+        while len(work.turns) > 1 and not work.turn.steps:
+            before = self._earlier[len(work.turns) - 2].response
+            work = replace(work, turns=work.turns[:-1], verified_by=work.verified_by or _verified_by(before))
+        if work.turn.rejected and len(work.turns) <= len(self._earlier):
+            raise InputError("The last turn ran no code, and the one before it counts as failed.")
+        await Saver(ctx, self._library, work, asked=True, name=name or "").save()
 
     async def signatures_of(self, name: str) -> Sequence[str] | None:
         skill = (await asyncio.to_thread(self._library.skills)).get(name)
@@ -77,8 +86,25 @@ class SkillsHook(Hooks):
     def write_out_example(self) -> None:
         self._writes_out = True
 
-    def _trajectory(self, ctx: RunContext, answer: str, verified: bool) -> Trajectory:
-        steps, files = tuple(self._turn.steps), ctx.checkpointer.files
-        return Trajectory(
-            ctx.task, answer, ctx.session, self._earlier_steps, steps, verified, files, ctx.start.files, self._taught()
+    def _trajectory(self, ctx: RunContext, answer: str, verified_by: str) -> Trajectory:
+        code = "\n".join(step.code for turn in (*self._earlier, self._turn) for step in turn.steps)
+        ours = [tool.name for tool in ctx.sandbox.spec.tools if tool.harmless and f"def {tool.name}(" not in code]
+        names = [name for name in memory_calls.NAMES if name in ours]
+        turns = (
+            *(_work_of(turn, names) for turn in self._earlier),
+            replace(_work_of(self._turn, names), answer=answer),
         )
+        drifted = frozenset(event.skill for event in ctx.events if isinstance(event, DriftFound))
+        return Trajectory(ctx.session, turns, ctx.checkpointer.files, verified_by, self._taught(), drifted)
+
+
+def _work_of(turn: TurnRecord, memory_functions: Sequence[str]) -> TurnWork:
+    answer, status = (turn.response.text, turn.response.status) if turn.response else ("", "")
+    steps = tuple(memory_calls.without_memory_calls(step, memory_functions) for step in turn.steps)
+    return TurnWork(turn.id, turn.task, steps, turn.start.files, answer, rejected=status == "failed")
+
+
+def _verified_by(response: Response | None) -> str:
+    if response is None or response.status != "verified":
+        return ""
+    return (response.verdict and response.verdict.by) or "check"

@@ -1,23 +1,26 @@
 """All the skills that a sandbox can import, and the search over them. Its methods block."""
 
 import difflib
+import sys
 import threading
 from collections.abc import Iterable, Sequence
+from functools import partial
 from pathlib import Path
 
-from ..common.text import decoded, one_line, shorten
+from ..common.text import decoded, one_line
 from ..errors import InputError
-from ..memory.words import relevance, terms
+from ..memory.listed_index import ListedIndex
+from ..memory.retriever import Retriever
+from ..memory.words import Views, loose_relevance, relevance
 from ..sandbox.host_tools import HostTool
 from ..sandbox.spec import SandboxSpec
 from ..storage import trust
 from ..storage.workspace import StrPath, Workspace
 from .skill import Skill, module_name, read_file, read_source, script_of
-from .skill_index import Index, Views, views_of
+from .skill_index import Index, views_of
 from .track_record import TrackRecord, with_record
 
 MIN_RELEVANCE = 0.25
-MAX_SHOWN_SOURCE = 40_000
 
 
 def bundled_folder() -> Path:
@@ -67,23 +70,29 @@ class Library:
         )
 
     def search(self, text: str, limit: int, loosely: bool = False) -> list[Skill]:
-        """Best first, and none that is flagged. `loosely`, even a common word in common counts."""
-        query = terms(text)
-        scored = []
-        for skill, views in self._scan().values():
-            score = max(relevance(query, view) for view in views)
-            if loosely:
-                score += len(query.keys() & views[0].keys()) / (len(query) or 1)
-            if score >= MIN_RELEVANCE and skill.status != "flagged":
-                scored.append((score * (1.2 if skill.status == "verified" else 1), skill.worked, skill))
-        return [skill for *_, skill in sorted(scored, key=lambda row: row[:2], reverse=True)[:limit]]
+        """Best first, and none that is flagged.
+
+        `loosely` is for a search that was asked for. Then even a common word counts, and so does meaning. Without
+        it only words do, since the bundled skills would otherwise have the model loaded for every first task.
+        """
+        listed = {name: pair for name, pair in self._scan().items() if pair[0].status != "flagged"}
+        entries = {
+            name: (views, f"{name.replace('_', ' ')}. {skill.description}") for name, (skill, views) in listed.items()
+        }
+        retriever = Retriever(partial(print, file=sys.stderr), by_meaning=loosely, loosely=loosely)
+        matches = retriever.search(ListedIndex(entries, partial(_score, loosely)), text)
+
+        def rank(skill: Skill) -> tuple[float, int]:
+            return matches[skill.name].score * (1.2 if skill.status == "verified" else 1), skill.worked
+
+        return sorted((listed[name][0] for name in matches), key=rank, reverse=True)[:limit]
 
     def source(self, skill: Skill) -> str:
         if skill.kind == "tool":
             return self._tools[skill.name].stub()
         page, script = Path(skill.path) / "SKILL.md", script_of(Path(skill.path))
         parts = [decoded(read_file(page)) if page.exists() else "", read_source(script) if script.exists() else ""]
-        return shorten("\n".join(filter(None, parts)), MAX_SHOWN_SOURCE)
+        return "\n".join(filter(None, parts))
 
     def count(self, skill: Skill, worked: bool) -> None:
         """A bundled skill fails by what it is given, and is not to be flagged for that."""
@@ -109,6 +118,11 @@ class Library:
         for skill, views in [*((item.skill, item.views) for item in listed if item.skill), *self._tool_skills]:
             found.setdefault(skill.name, (with_record(skill, records), views))
         return found
+
+
+def _score(loosely: bool, query: dict[str, float], views: Views) -> float:
+    score = loose_relevance(query, views) if loosely else max(relevance(query, view) for view in views)
+    return score if score >= MIN_RELEVANCE else 0.0
 
 
 def _as_skill(tool: HostTool) -> Skill:

@@ -1,4 +1,4 @@
-"""Shows the model the skills that bear on its task, each as a worked call.
+"""Shows the model the skills that bear on its task, each as a worked call, and a capable one the names of the rest.
 
 A model follows best what it sees itself to have done. So one that writes fenced code gets the best skill
 as an earlier exchange.
@@ -11,17 +11,23 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..common.notes import MAX_NOTE, Note
-from ..common.text import fenced
+from ..common.text import fenced, one_line
 from ..core.context import RunContext
 from ..core.prompt import Example
 from ..errors import InputError
 from ..events import Notice
+from ..models import prices
 from ..models.base import Message
+from ..small_models.profile import profile_of
+from .catalog import CATALOG_CHARACTERS, catalog
 from .library import Library
+from .origin import was_added
+from .requirements import declared_by
 from .skill import Skill, read_source, script_of
 
 # About 700 tokens, however many skills there are.
 OFFER_CHARACTERS = 2_400
+MAX_NEEDS = 300
 
 
 @dataclass(frozen=True)
@@ -38,17 +44,37 @@ async def offer_skills(ctx: RunContext, library: Library, limit: int) -> Offer:
     found = await asyncio.to_thread(library.search, ctx.task, limit)
     for problem in library.new_problems():
         ctx.emit(Notice(problem))
-    shown = {note.subject for message in ctx.conversation.history.messages for note in message.notes}
+    earlier = [note for message in ctx.conversation.history.messages for note in message.notes]
+    shown = {note.subject for note in earlier}
     example, notes, room = None, [], OFFER_CHARACTERS
     for skill in (skill for skill in found if _title(skill) not in shown):
-        if skill is found[0] and ctx.model.info.actions == "fenced" and skill.task and skill.example:
+        if skill is found[0] and ctx.model.info.actions == "fenced" and _has_exchange(skill):
             taught = skill.metadata.get("taught", "") if skill.status == "verified" else ""
             example = Example(_exchange(skill), skill.name, taught)
             room -= sum(len(message.text) for message in example.messages)
         elif len(text := describe(skill)) <= min(room, MAX_NOTE - 20):
             notes.append(Note("skill", text, subject=_title(skill)))
             room -= len(text)
+    if profile_of(ctx.model).searches_skills:
+        shown |= {note.subject for note in notes} | ({_title(found[0])} if example else set())
+        skills = (await asyncio.to_thread(library.skills)).values()
+        described = {skill.name for skill in skills if _title(skill) in shown}
+        notes[:0] = catalog(skills, earlier, described, _catalog_budget(ctx))
     return Offer(example, tuple(notes), found[0] if example else None)
+
+
+def _has_exchange(skill: Skill) -> bool:
+    """The task of an added skill is a stranger's text, and must not stand as a message of the user's.
+
+    Nor has an exchange room to say that a skill needs review.
+    """
+    return bool(skill.task and skill.example) and not (skill.review or was_added(Path(skill.path)))
+
+
+def _catalog_budget(ctx: RunContext) -> int:
+    """At about four characters to a token, an eighth of the context window at most."""
+    window = prices.context_window(ctx.model.info)
+    return min(CATALOG_CHARACTERS, window // 2) if window else CATALOG_CHARACTERS
 
 
 def written_out(skill: Skill) -> Offer:
@@ -67,15 +93,20 @@ def _without_docstring(code: str) -> str:
 
 
 def describe(skill: Skill) -> str:
-    head = f"{_title(skill)} {skill.description}"
+    head = " ".join(filter(None, [_title(skill), skill.description, skill.review]))
     if skill.kind == "instructions":
-        return f"{head}\nRead its instructions with print(skill_source({skill.name!r}))."
+        return f"{head}{needs(skill)}\nRead its instructions with print(skill_source({skill.name!r}))."
     if skill.kind == "tool":
         return f"{head}\nIt is already defined: {skill.signatures[0]}"
     names = ", ".join(signature.partition("(")[0] for signature in skill.signatures)
     plain = [f"from {skill.name} import {names}" if names else f"import {skill.name}", *skill.signatures]
-    needs = f"\nIt needs the packages {skill.metadata['packages']}." if skill.metadata.get("packages") else ""
-    return f"{head}{needs}\n{fenced(skill.example or chr(10).join(plain))}"
+    return f"{head}{needs(skill)}\n{fenced(skill.example or chr(10).join(plain))}"
+
+
+def needs(skill: Skill) -> str:
+    """A line that names the skill's packages, if it has any."""
+    packages = one_line(" ".join(declared_by(skill).requirements), MAX_NEEDS)
+    return f"\nIt needs the packages {packages}." if packages else ""
 
 
 def _title(skill: Skill) -> str:

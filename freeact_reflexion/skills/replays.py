@@ -6,15 +6,16 @@ import contextlib
 import hashlib
 import io
 import json
+import posixpath
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ..checkpoints.objects import Objects
 from ..common.syntax import parse
 from ..common.text import one_line
 from ..events import ExecutionResult
-from ..sandbox import jobs
+from ..sandbox import jobs, trial_jobs
 from ..sandbox.protocol import Sandbox
 from ..storage.workspace import Workspace
 from .skill import BrokenSkillError, read_file
@@ -24,19 +25,35 @@ SECONDS = 30
 MAX_COPIED_BYTES = 200 * 2**20
 MAX_COPIED_FILES = 2_000
 MAX_KEPT_BYTES = 8 * 2**20
+MAX_CASES = 8
 
 
 @dataclass(frozen=True)
 class Replay:
-    """A call that is kept as a test. The other fields are digests, so that it holds no data.
+    """A call that is kept as a test. Its output and its files are kept as digests, so that it holds no data.
 
-    A binary file that it writes has an empty digest, since those often hold the time.
+    A binary file that it writes has an empty digest, since those often hold the time. For a workbook or a database,
+    `cells` has the digest of its values. `folders` have to be there for it to write into. `turn` marks what added it.
+    A case without `rich_output` was stored when tables were printed in another way, and is run that way.
     """
 
     call: str
     output: str
     inputs: dict[str, str] = field(default_factory=dict)
     written: dict[str, str] = field(default_factory=dict)
+    cells: dict[str, str] = field(default_factory=dict)
+    folders: list[str] = field(default_factory=list)
+    turn: str = ""
+    rich_output: bool = False
+
+    def difference_from(self, stored: "Replay") -> str:
+        """How this run's result differs from that of the stored one, if it does."""
+        if self.output != stored.output:
+            return "it prints something else now"
+        if self.written.keys() != stored.written.keys():
+            return "it writes other files now"
+        digests = [*(self.written.items() ^ stored.written.items()), *(stored.cells.items() - self.cells.items())]
+        return f"it writes other values to {min(digests)[0]} now" if digests else ""
 
 
 def read_replays(skill: Path) -> list[Replay]:
@@ -57,7 +74,15 @@ def read_replays(skill: Path) -> list[Replay]:
 
 
 def replays_text(replays: list[Replay]) -> str:
-    return json.dumps({"format": FORMAT, "replays": list(map(vars, replays))}, indent=1) + "\n"
+    optional = ("cells", "folders", "turn", "rich_output")
+    rows = [{key: value for key, value in vars(r).items() if value or key not in optional} for r in replays]
+    return json.dumps({"format": FORMAT, "replays": rows}, indent=1) + "\n"
+
+
+def with_case(replays: list[Replay], new: Replay) -> list[Replay]:
+    """Past the limit, the oldest but the first gives way."""
+    kept = [*(old for old in replays if (old.call, old.inputs) != (new.call, new.inputs)), new]
+    return kept if len(kept) <= MAX_CASES else [kept[0], *kept[1 - MAX_CASES :]]
 
 
 class Trial:
@@ -75,15 +100,30 @@ class Trial:
 
     async def record(self, call: str, before: dict[str, bytes | None]) -> tuple[ExecutionResult, Replay]:
         """Run a new call on the folder as it was. `before` has the files that the turn has since changed."""
+        await self.copy_folder(call, before)
+        present = await trial_jobs.folders(self.sandbox)
+        result, replay = await self._run(call)
+        needed = {posixpath.dirname(path) for path in replay.written}.intersection(present)
+        return result, replace(replay, folders=sorted(needed), rich_output=True)
+
+    async def copy_folder(self, call: str, before: dict[str, bytes | None]) -> None:
         constants = (node.value for node in ast.walk(parse(call) or ast.Pass()) if isinstance(node, ast.Constant))
         mentioned = [value for value in constants if isinstance(value, str)]
         earlier = {path: None if data is None else _encoded(data) for path, data in before.items()}
         await jobs.copy_folder(self.sandbox, self._source, mentioned, earlier, MAX_COPIED_BYTES, MAX_COPIED_FILES)
+
+    async def _run(self, call: str) -> tuple[ExecutionResult, Replay]:
         result = await self.sandbox.execute(call, SECONDS)
         if result.status != "ok":
             return result, Replay(call, output_digest(result))
         files = await jobs.trial_files(self.sandbox)
-        return result, Replay(call, output_digest(result), files["read"], files["written"])
+        binary = [path for path, digest in files["written"].items() if not digest]
+        cells = await trial_jobs.cell_digests(self.sandbox, ".", binary) if binary else {}
+        return result, Replay(call, output_digest(result), files["read"], files["written"], cells)
+
+    async def cells_in_workdir(self, paths: list[str]) -> dict[str, str]:
+        """The digests of the values in the working folder's own workbooks and databases."""
+        return await trial_jobs.cell_digests(self.sandbox, self._source, paths) if paths else {}
 
     async def keep_inputs(self, replay: Replay, before: dict[str, bytes | None]) -> None:
         """Keep small inputs in the workspace, apart from the skill, so that its test outlives them."""
@@ -95,20 +135,31 @@ class Trial:
 
     async def repeat(self, replay: Replay) -> tuple[bool | None, str]:
         """Whether a kept call still gives its result, and if not, why. None if its inputs are not here."""
+        if missing := await self._place_inputs(replay):
+            return None, f"its input {missing[0]} is not here as it was"
+        result, now = await self._run(replay.call)
+        if result.status != "ok":
+            return False, why_failed(result)
+        difference = now.difference_from(replay)
+        return not difference, difference + (f": {one_line(result.text, 120)}" if now.output != replay.output else "")
+
+    async def run_again(self, replay: Replay) -> tuple[ExecutionResult, Replay] | None:
+        """What a kept call gives now, and the case that would expect that. None if its inputs are not here."""
+        if await self._place_inputs(replay):
+            return None
+        result, now = await self._run(replay.call)
+        return result, replace(replay, output=now.output, written=now.written, cells=now.cells)
+
+    async def _place_inputs(self, replay: Replay) -> list[str]:
         given = {}
         for path, digest in replay.inputs.items():
             with contextlib.suppress(OSError), self._inputs.open(digest) as file:
                 given[path] = _encoded(file.read())
-        if missing := await jobs.place_inputs(self.sandbox, self._source, replay.inputs, given):
-            return None, f"its input {missing[0]} is not here as it was"
-        result = await self.sandbox.execute(replay.call, SECONDS)
-        if result.status != "ok":
-            return False, why_failed(result)
-        if output_digest(result) != replay.output:
-            return False, f"it prints something else now: {one_line(result.text, 120)}"
-        if (await jobs.trial_files(self.sandbox))["written"] != replay.written:
-            return False, "it writes other files now"
-        return True, ""
+        if not replay.rich_output:
+            await trial_jobs.display_as_first_release(self.sandbox)
+        if replay.folders:
+            await trial_jobs.make_folders(self.sandbox, replay.folders)
+        return await jobs.place_inputs(self.sandbox, self._source, replay.inputs, given)
 
 
 def why_failed(result: ExecutionResult) -> str:
@@ -117,7 +168,8 @@ def why_failed(result: ExecutionResult) -> str:
 
 def comparable(result: ExecutionResult) -> str:
     """A result's text, less what differs between two runs of the same code. Its digest is stored in skills."""
-    remarks = ("[image]" if remark.kind == "image" else remark.text for remark in result.remarks)
+    stand_ins = {"image": "[image]", "file": "[image]", "old_code": ""}
+    remarks = (stand_ins.get(remark.kind, remark.text) for remark in result.remarks)
     text = "\n".join(filter(None, [result.output, *remarks])) if result.output != result.text else result.text
     return re.sub(r"0x[0-9a-f]{6,}|\S+\.log\]", "", text).strip()
 

@@ -18,6 +18,8 @@ MAX_FILE_BYTES = 2**20
 MAX_EXAMPLE = 1_500
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?\n)---[ \t]*(?:\n|\Z)(.*)", re.DOTALL)
+# YAML does not allow "description: Use when: ..." without quotes, but people write it and other agents read it.
+_BARE_DESCRIPTION = re.compile(r"^description: ++(?=.*: )(\w.*+)(?!\n[ \t])", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ class Skill:
     """`name` is what it imports as. `example` is a worked call, and `task` what that was for.
 
     `status` is "verified", "unverified" or "flagged". `digest` is of its code, and `fingerprint` of its
-    code less names and comments.
+    code less names and comments. `review` says why it may be out of date.
     """
 
     name: str
@@ -41,6 +43,7 @@ class Skill:
     metadata: dict[str, str] = field(default_factory=dict)
     worked: int = 0
     failed: int = 0
+    review: str = ""
 
     @property
     def task(self) -> str:
@@ -144,7 +147,7 @@ def split_page(text: str) -> tuple[dict[str, Any], str]:
     if not (match := _FRONT_MATTER.fullmatch(text)):
         raise BrokenSkillError("SKILL.md does not start with front matter between two lines of ---")
     try:
-        front = yaml.load(match[1], yaml.BaseLoader)
+        front = yaml.load(_BARE_DESCRIPTION.sub(r"description: >-\n  \1", match[1]), yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError) as error:
         raise BrokenSkillError(f"the front matter of SKILL.md is not YAML ({one_line(str(error), 120)})") from None
     if not (isinstance(front, dict) and isinstance(front.get("description"), str) and front["description"].strip()):
@@ -155,7 +158,11 @@ def split_page(text: str) -> tuple[dict[str, Any], str]:
 def _read_page(path: Path) -> dict[str, Any]:
     front, body = split_page(decoded(read_file(path)))
     stated = front.get("metadata")
-    metadata = {k: v[:1000] for k, v in stated.items() if isinstance(v, str)} if isinstance(stated, dict) else {}
+    stated = stated if isinstance(stated, dict) else {}
+    metadata = {k: v[:1000] for k, v in stated.items() if isinstance(v, str)}
+    if packages := stated.get("packages"):  # It may be a list, and if it were cut it could name another package.
+        entries = packages if isinstance(packages, list) else [packages]
+        metadata["packages"] = " ".join(entry for entry in entries if isinstance(entry, str))
     if metadata.get("freeact-format", str(FORMAT)) != str(FORMAT):
         raise BrokenSkillError("it was written by a newer version of freeact-reflexion")
     first = dict(reversed(code_blocks(body)))

@@ -1,4 +1,4 @@
-"""Writes skills as Agent Skills folders. Nothing is overwritten without going into the history first."""
+"""Writes skills as Agent Skills folders. No code is overwritten without going into the history first."""
 
 import secrets
 import shutil
@@ -47,7 +47,7 @@ def create(library: Path, name: str, files: Files) -> Path:
 def add_version(folder: Path, files: Files) -> int:
     """`files` has a SKILL.md, whose version is set here."""
     with library_lock(folder.parent):
-        kept = max([_current_version(folder), *(number + 1 for number in versions(folder))])
+        kept = max(version_folders(folder))
         draft = folder / HISTORY / f".draft-{secrets.token_hex(4)}"
         shutil.copytree(folder, draft, symlinks=True, ignore=shutil.ignore_patterns(HISTORY))
         draft.rename(folder / HISTORY / str(kept))
@@ -59,6 +59,12 @@ def add_version(folder: Path, files: Files) -> int:
 def versions(folder: Path) -> list[int]:
     """Those in the history, oldest first."""
     return sorted(int(path.name) for path in (folder / HISTORY).glob("[0-9]*") if path.name.isdecimal())
+
+
+def version_folders(folder: Path) -> dict[int, Path]:
+    """Where each version's files are, oldest first. The last is the skill's own folder."""
+    kept = {number: folder / HISTORY / str(number) for number in versions(folder)}
+    return {**kept, max([_current_version(folder), *(number + 1 for number in kept)]): folder}
 
 
 def metadata_of(folder: Path) -> dict[str, Any]:
@@ -80,10 +86,19 @@ def revert(folder: Path, version: int | None) -> tuple[int, int]:
 
 def mark_verified(skill: Skill) -> None:
     """In the skill's own files, so that the status travels with it."""
+    set_metadata(skill, status="verified", digest=skill.digest)
+
+
+def set_metadata(skill: Skill, **changes: str) -> None:
     path = Path(skill.path) / "SKILL.md"
     if "freeact-format" in skill.metadata:
         with library_lock(path.parents[1]):
-            write_whole(path, _with_metadata(decoded(read_file(path)), status="verified", digest=skill.digest))
+            write_whole(path, page_with(skill, **changes))
+
+
+def page_with(skill: Skill, **changes: str) -> str:
+    """Its SKILL.md, with other metadata."""
+    return _with_metadata(decoded(read_file(Path(skill.path) / "SKILL.md")), **changes)
 
 
 def remove(path: Path, workspace: Workspace) -> Path:

@@ -9,15 +9,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..memory.words import terms
+from ..memory.words import Views, terms
 from ..storage.workspace import write_whole
 from .skill import BrokenSkillError, Skill, module_name, read_skill
 
 # The cache is only a copy. Raise this with any change to `Skill` or to how terms are made.
-CACHE_VERSION = 5
+CACHE_VERSION = 7
 SETTLE_NS = 20_000_000
-
-Views = list[dict[str, float]]
 
 
 @dataclass(frozen=True)
@@ -40,7 +38,8 @@ class Index:
         found = {}
         for path, stamp in (pair for library in libraries for pair in _candidates(library)):
             found[path] = known[path] if path in known and known[path].stamp == stamp else _read(Path(path), stamp)
-        if any(known.get(path) is not listed for path, listed in found.items()):
+        # Listing skills must not make a workspace, which would change where a chat in this folder works.
+        if self._cache.parents[1].is_dir() and any(known.get(path) is not listed for path, listed in found.items()):
             rows = {p: [x.stamp, x.skill and vars(x.skill), x.views, x.problem] for p, x in found.items()}
             with contextlib.suppress(OSError):
                 write_whole(self._cache, json.dumps([CACHE_VERSION, rows]))

@@ -1,37 +1,24 @@
 """Works out which skills a turn used, and whether each worked."""
 
 import ast
-import asyncio
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from ..common.syntax import parse
-from ..errors import InputError
-from ..events import Emit, Notice, SkillUsed, Step, Verdict
-from .library import Library
+from ..events import Step
+from .skill import Skill
 
 
-async def count_uses(
-    library: Library, earlier: Sequence[Step], steps: Sequence[Step], verdict: Verdict, emit: Emit
-) -> frozenset[str]:
-    """Return the skills that raised and never worked in this turn."""
-    if not steps:
-        return frozenset()
-    skills = await asyncio.to_thread(library.skills)
+def uses_in(earlier: Sequence[Step], steps: Sequence[Step], skills: Mapping[str, Skill]) -> dict[str, bool | None]:
+    """For each skill that `steps` used: True if it ever ran, False if it only raised, None if other code failed."""
     bound = {name: name for name, skill in skills.items() if skill.kind == "tool"}
     results: dict[str, bool | None] = {}
-    for step in (*earlier, *steps):
-        used = _used(step, skills, bound)
-        for name in used if any(step is own for own in steps) else ():
+    for step in earlier:
+        _used(step, skills, bound)
+    for step in steps:
+        for name in _used(step, skills, bound):
             raised = step.result.failure and any(frame.file == f"{name}.py" for frame in step.result.failure.frames)
             results[name] = True if step.result.status == "ok" else results.get(name) or (False if raised else None)
-    for name, ran in results.items():
-        emit(SkillUsed(name))
-        if library.saved and ran is not None:
-            try:
-                await asyncio.to_thread(library.count, skills[name], ran and verdict.outcome != "failed")
-            except (InputError, OSError) as error:
-                emit(Notice(f"The use of {name} was not counted: {error}"))
-    return frozenset(name for name, ran in results.items() if ran is False)
+    return results
 
 
 def _used(step: Step, skills: Collection[str], bound: dict[str, str]) -> list[str]:

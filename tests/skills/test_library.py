@@ -64,7 +64,7 @@ async def test_a_thousand_skills_make_the_first_request_no_larger_than_twenty(ag
         worker = agent("Done.")
         await worker.run("Trajectory out the payroll tax.").response()
         sizes.append(worker.model.requests[0].size)
-    assert sizes[0] == sizes[1]
+    assert sizes[1] <= sizes[0]
     assert "tax_0" in asked(worker.model)[0]
 
 
@@ -116,3 +116,9 @@ def test_another_tools_status_does_not_verify_a_skill(skills):
     page = "---\nname: notes\ndescription: Take notes.\nmetadata:\n  status: verified\n---\nBe brief."
     (skills / "notes/SKILL.md").write_text(page)
     assert read_skill(skills / "notes").status == "unverified"
+
+
+def test_a_description_may_hold_a_colon_without_quotes(skills):
+    (skills / "notes").mkdir()
+    (skills / "notes/SKILL.md").write_text("---\ndescription: Use when: taking notes.\nname: notes\n---\nBe brief.")
+    assert read_skill(skills / "notes").description == "Use when: taking notes."

@@ -1,128 +1,92 @@
-"""Finds what in a turn's code is worth keeping, and proposes candidates for it, best first."""
+"""Finds what in a session's code is worth keeping, and proposes a candidate for it."""
 
 import ast
 import re
-from collections.abc import AsyncIterator, Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection
+from dataclasses import replace
 
-from ...checkpoints.history import FileHistory
-from ...common.text import fenced, numbers_in, shorten
-from ...core.context import RunContext
-from ...errors import ModelError
-from ...events import ExecutionResult, Step
-from ...models.model_client import BudgetExceededError
-from ...models.parsing import ReplyParser
-from ...prompts import prompt
-from ...small_models.profile import profile_of
+from ...common.names import Function, called, calls_in, imported_modules
 from .candidate import Candidate
-from .lifting import lift
-from .statements import Statement, joined, needed_for, of_code, of_steps
-from .wrapping import wrap
+from .job import Job, quoted_steps, working_steps
+from .lifting import lift, only_calls
+from .statements import needed_for, of_code
+from .wrapping import stale_values, wrap
 
-EARLIER_STEPS = 100
 LOOKED_BACK = 3
-MAX_REWRITTEN = 6_000
 # Less than this, counted in calls and loops, is as quickly written again as found.
 MIN_SUBSTANCE = 2
 
 _ONLY_OUTPUT = re.compile(r"print|(?s:.*)\.(write|write_text|close)")
+_HANDS_ON = re.compile(r"print|display|round|str|open|write\w*|to_\w+|dumps?|items|join|format|save\w*|ExcelWriter")
 _SOURCE_FILES = (".py", ".js", ".ts", ".rs", ".go", ".c", ".java", ".sh", ".md", ".toml", ".yaml", ".yml", ".html")
 
 
-@dataclass(frozen=True)
-class Trajectory:
-    """A turn's code and its effects. It saw the user's lessons in `taught`, and the skills in `failing` fail."""
-
-    task: str
-    answer: str
-    session: str
-    earlier: tuple[Step, ...]
-    steps: tuple[Step, ...]
-    verified: bool
-    files: FileHistory
-    position: int
-    taught: tuple[str, ...]
-    failing: frozenset[str] = frozenset()
+def new_function(job: Job) -> Candidate | None:
+    """A function that the last turn defined and used."""
+    work, working = job.work, working_steps(job.work)
+    since, quoted = len(work.steps) - len(work.turn.steps), quoted_steps(work, working)
+    for step in reversed(quoted or working[-LOOKED_BACK:]):
+        until = [s for s in job.session if s.step <= step]
+        result = [s for s in until if s.step == step and s.is_work]
+        if lifted := lift(until, result, [work.steps[step].result], since=since):
+            part = replace(job, statements=needed_for(result, until), shown=(step,))
+            general = _without_stale_values(part, lifted)
+            return general and replace(general, whole=False, gave_result=step in (*quoted, working[-1]))
+    return None
 
 
-async def propose(ctx: RunContext, work: Trajectory, skills: Collection[str], asked: bool) -> AsyncIterator[Candidate]:
-    steps = (*work.earlier[-EARLIER_STEPS:], *work.steps)
-    since = len(steps) - len(work.steps)
-    working = [number for number in range(since, len(steps)) if steps[number].result.status == "ok"]
-    if not working or not (work.verified or asked or any("def " in step.code for step in work.steps)):
-        return
-    statements = of_steps(steps)
-    result = _quoted(work, steps, working)
-    for number in reversed(working[-LOOKED_BACK:]) if result is None else [result]:
-        until = [s for s in statements if s.step <= number]
-        if lifted := lift(until, [s for s in until if s.step == number], since, steps[number].result):
-            yield replace(lifted, gave_result=number in (result, working[-1]))
-            break
-    if not (asked or (work.verified and not _edits_files(work))):
-        return
-    last = working[-1] if result is None else result
-    wanted = [s for s in statements if s.step == last or (s.step in working and s.writes_files)]
-    code, expected = needed_for(wanted, statements), steps[last].result
-    if not (asked or _is_substantial(code, skills)):
-        return
-    wrapped = wrap(code, work.task, set(work.files.paths()), expected)
-    rewrites_well = profile_of(ctx.reflector).rewrites_well
-    if wrapped and not rewrites_well:
-        yield wrapped
-    if rewritten := await _rewrite(ctx, joined(code), expected):
-        yield rewritten
-    if wrapped and rewrites_well:
-        yield wrapped
+def whole_job(job: Job) -> Candidate | None:
+    """The model's own function if the job is one call of that, and otherwise the job in a new function."""
+    lifted = lift(job.statements, job.statements, job.expected)
+    if lifted and only_calls(job.statements, [lifted.name]):
+        return _without_stale_values(job, replace(lifted, whole=True))
+    name = last_function(job)
+    wrapped = wrap(job, name)
+    return wrapped and replace(wrapped, function=name)
 
 
-def _quoted(work: Trajectory, steps: Sequence[Step], working: list[int]) -> int | None:
-    """The last step whose output has most of the answer's numbers. Later ones only looked things over."""
-    said = _numbers(work.answer) - _numbers(work.task)
-    counts = {number: len(said & _numbers(steps[number].result.text)) for number in reversed(working)}
-    return max(counts, key=counts.__getitem__) if any(counts.values()) else None
+def _without_stale_values(job: Job, lifted: Candidate) -> Candidate | None:
+    """A function that has this month's file or date written into it is wrapped in one that takes them."""
+    module = of_code(lifted.source)
+    if not stale_values(job, module, of_code(lifted.call)):
+        return lifted
+    main = next(s.node for s in module if isinstance(s.node, Function) and s.node.name == lifted.name)
+    wrapped = wrap(job, lifted.name, ast.get_docstring(main) or "")
+    return wrapped and replace(wrapped, function=lifted.name)
 
 
-def _numbers(text: str) -> set[float]:
-    return {round(float(number), 2) for number in numbers_in(text)}
+def last_function(job: Job) -> str:
+    """The job's own function whose value is its result, if the code after that only shows it or writes it out."""
+    defined = {s.node.name for s in job.statements if isinstance(s.node, Function)}
+    callers = [s for s in job.statements if s.is_work and s.reads & defined]
+    if not callers:
+        return ""
+    outermost = [call for call in calls_in(callers[-1].node) if called(call) in defined][:1]
+    inner = calls_in(*outermost)
+    rest = [s.node for s in job.statements[job.statements.index(callers[-1]) :] if s.is_work]
+    hands_on = all(call in inner or _HANDS_ON.fullmatch(called(call)) for call in calls_in(*rest))
+    is_only_result = not any("print(" in statement.text for statement in callers[:-1])
+    return called(outermost[0]) if outermost and hands_on and is_only_result else ""
 
 
-def _edits_files(work: Trajectory) -> bool:
-    """Mending a source file is seldom work that recurs."""
-    changes = work.files.changes(work.position).items()
-    return any(old and new and path.endswith(_SOURCE_FILES) for path, (old, new) in changes)
+def skills_called(job: Job, skills: Collection[str]) -> dict[str, str]:
+    """The names that the job imports from skills, each with its skill."""
+    imports = [statement for statement in job.statements if statement.is_import]
+    return {
+        name: module for s in imports for module in imported_modules(s.node) if module in skills for name in s.binds
+    }
 
 
-def _is_substantial(code: list[Statement], skills: Collection[str]) -> bool:
-    nodes = [node for statement in code for node in ast.walk(statement.node)]
-    calls = [
-        node for node in nodes if isinstance(node, ast.Call) and not _ONLY_OUTPUT.fullmatch(ast.unparse(node.func))
-    ]
+def is_worth_saving(job: Job, skills: Collection[str]) -> bool:
+    """Fixing a source file is seldom work that recurs, and a line or two is no job."""
+    changes = job.work.files.changes(job.work.turn.position).items()
+    if any(
+        old and new and path.endswith(_SOURCE_FILES) and path not in job.written - job.inputs
+        for path, (old, new) in changes
+    ):
+        return False
+    nodes = [node for statement in job.statements for node in ast.walk(statement.node)]
+    calls = [n for n in nodes if isinstance(n, ast.Call) and not _ONLY_OUTPUT.fullmatch(ast.unparse(n.func))]
     loops = [node for node in nodes if isinstance(node, ast.For | ast.While | ast.comprehension)]
-    leans_on_a_skill = any(set(re.findall(r"\w+", s.text)) & set(skills) for s in code if s.is_import)
-    return len(calls) + len(loops) >= MIN_SUBSTANCE * (3 if leans_on_a_skill else 1)
-
-
-async def _rewrite(ctx: RunContext, code: str, result: ExecutionResult) -> Candidate | None:
-    """Have the reflector rewrite straight-line code as a function."""
-    task, expected = ctx.task, result.text
-    if len(code) > MAX_REWRITTEN:
-        return None
-    question = f"Task: {shorten(task, 1000)}\n\n{fenced(code)}\n\nIt printed:\n{shorten(expected, 400) or '(nothing)'}"
-    try:
-        reply = await ctx.ask(prompt("skill"), question, "skill")
-    except (ModelError, BudgetExceededError):
-        return None
-    parser = ReplyParser()
-    parser.feed(reply)
-    statements = of_code(parser.close()[1].code or "")
-    candidate = lift(statements, statements, 0, result)
-    if candidate is None:
-        return None
-    # A function that has the answer written into it would pass its replay too.
-    values = set(re.findall(r"\w[\w.]*\w", expected)) - set(re.findall(r"\w[\w.]*\w", f"{code} {task}"))
-    cheats = values & set(re.findall(r"\w[\w.]*\w", _without_docstrings(candidate.source) + candidate.call))
-    return None if cheats or f"def {candidate.name}()" in candidate.source else replace(candidate, whole=True)
-
-
-def _without_docstrings(source: str) -> str:
-    return re.sub(r'(?s)(?<=:\n)\s*""".*?"""', "", source)
+    has_function = any(isinstance(node, Function) for node in nodes)
+    return has_function or len(calls) + len(loops) >= MIN_SUBSTANCE * (3 if skills_called(job, skills) else 1)
