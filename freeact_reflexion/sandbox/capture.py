@@ -6,11 +6,12 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ..common.masking import Masker
-from ..common.text import as_on_screen, shorten
+from ..common.text import as_on_screen
 from ..events import Remark
 from ..storage.workspace import write_whole
 from .protocol import OnText
 from .transport import Json
+from .whole_texts import shorten_around_whole_texts
 
 SHOWN_CHARACTERS = 8_000
 LIVE_CHARACTERS = 50_000
@@ -39,7 +40,7 @@ class Capture:
         dropped = self._take_the_rest(reply)
         is_large = self._size > LIVE_CHARACTERS
         whole = await asyncio.to_thread(self._on_screen) if is_large else self._on_screen()
-        printed, log = shorten(whole, SHOWN_CHARACTERS), None
+        printed, log = shorten_around_whole_texts(whole, SHOWN_CHARACTERS, self._mask), None
         if printed != whole:
             try:
                 log = await asyncio.to_thread(_write_log, whole, outputs)

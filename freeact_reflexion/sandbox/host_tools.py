@@ -7,7 +7,7 @@ import inspect
 import json
 import keyword
 import time
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from typing import Any, Literal
 
 from ..common.decisions import Decision
@@ -107,7 +107,9 @@ class ToolGate:
         """A call is `awaited` if it comes from the code that is being executed, and not from the background."""
         written = f"{tool.name}({', '.join([*map(repr, args), *(f'{k}={v!r}' for k, v in kwargs.items())])})"
         if self._decide and not tool.harmless:
-            decision = await self._wait_for(self._decide, written)
+            decide = self._decide
+            async with self.waiting_for_user():
+                decision = await decide(written)
             if not decision.run:
                 raise PermissionError(f"The user rejected this call. {decision.reason}".strip())
             if decision.code is not None and decision.code != written:
@@ -122,7 +124,8 @@ class ToolGate:
         await self._tell(tool, written, "")
         return value
 
-    async def _wait_for(self, decide: Callable[[str], Awaitable[Decision]], written: str) -> Decision:
+    @contextlib.asynccontextmanager
+    async def waiting_for_user(self) -> AsyncIterator[None]:
         task = asyncio.current_task()
         assert task
         self._undecided.add(task)
@@ -130,7 +133,7 @@ class ToolGate:
             async with self._one_question:
                 self._waiting_since = time.monotonic()
                 try:
-                    return await decide(written)
+                    yield
                 finally:
                     self._waited, self._waiting_since = self.seconds_waited, None
         finally:

@@ -6,13 +6,16 @@ sends the reply last, and also when the kernel dies, so the same loop loses noth
 
 import asyncio
 import contextlib
+import json
 from collections.abc import Callable
 from pathlib import Path, PurePosixPath
+from secrets import token_hex
 from typing import cast
 
 from ..common.masking import Masker
 from ..common.text import one_line
 from ..errors import SandboxError
+from .displayed_files import DisplayedFiles
 from .host_tools import ToolGate
 from .ipybox_import import KernelClient
 from .spec import SandboxSpec
@@ -27,6 +30,11 @@ MAX_IMAGE_BYTES = 200 * 2**20
 MAX_TOOL_CALLS = 64
 
 
+def job_code(job: str, arguments: Json) -> str:
+    """The code that has a kernel call one of the functions in `guest/services/`."""
+    return f"__import__('freeact_guest.services.dispatch').services.dispatch.serve({json.dumps([job, arguments])!r})"
+
+
 class SandboxClient(KernelClient):  # type: ignore[misc]
     def __init__(self, transport: Transport, spec: SandboxSpec, mask: Masker, gate: ToolGate) -> None:
         super().__init__(images_dir=spec.outputs, kernel_init_timeout=START_SECONDS)
@@ -37,9 +45,12 @@ class SandboxClient(KernelClient):  # type: ignore[misc]
         self.gone: TransportClosedError | None = None
         self.gate = gate
         self._mask = mask
+        self._files = DisplayedFiles(spec.outputs, mask)
         self._tools = {tool.name: tool for tool in spec.tools}
         self._tool_calls: set[asyncio.Task[None]] = set()
         self._inbox: asyncio.Queue[Json | None] = asyncio.Queue()
+        self._questions: dict[str, asyncio.Future[Json]] = {}
+        self._tools_are_off = False
         self._started = asyncio.Event()
         self._metadata: Json = {}
         self._reply: Json = {}
@@ -63,6 +74,8 @@ class SandboxClient(KernelClient):  # type: ignore[misc]
                 return
             self._metadata = {}
             await self._init_kernel()
+            if self._reply.get("status") == "ok":
+                await self.execute(job_code("variables.note_start", {}), timeout=START_SECONDS)
         except TimeoutError:
             raise SandboxError(f"The kernel did not start within {START_SECONDS} s.") from None
         if self._reply.get("status") != "ok":
@@ -81,8 +94,28 @@ class SandboxClient(KernelClient):  # type: ignore[misc]
         await self.connect()
 
     async def release(self, checkpoint: str) -> None:
+        await self.notify("release", {"name": checkpoint})
+
+    async def notify(self, kind: str, content: Json) -> None:
+        """Send the supervisor a message that has no answer, and that does not matter if the sandbox is gone."""
         with contextlib.suppress(TransportClosedError):
-            await self._tell("release", {"name": checkpoint})
+            await self._tell(kind, content)
+
+    async def ask(self, kind: str, content: Json, timeout: float) -> Json:
+        """Put a question to the supervisor itself. It need not wait for the kernel."""
+        if self.gone:
+            raise self.gone
+        question = token_hex(6)
+        answer: asyncio.Future[Json] = asyncio.get_running_loop().create_future()
+        self._questions[question] = answer
+        try:
+            await self._tell(kind, {**content, "question": question})
+            await asyncio.wait([answer], timeout=timeout)
+        finally:
+            del self._questions[question]
+        if answer.cancelled() or not answer.done():
+            raise self.gone or SandboxError(f"The sandbox did not answer within {timeout} s.")
+        return answer.result()
 
     async def disconnect(self) -> None:
         self._closing = self._closing or asyncio.create_task(self._close())
@@ -101,17 +134,18 @@ class SandboxClient(KernelClient):  # type: ignore[misc]
         ipybox's `stream` builds the `execute_request`, passes it to `_send_request`, and then calls `_read_message`.
         """
         self._metadata = metadata
+        # Pickles are loaded with nobody there to approve a call, so what they start gets no tool before an action.
+        self._tools_are_off = "loading" in metadata or (self._tools_are_off and "action" not in metadata)
         images: list[Path] = []
         async for item in self.stream(code):
             if isinstance(item, str):
                 on_text(item)
             else:
                 images = item.images
-        return {**self._reply, "images": images, "images_dropped": self._images_dropped}
+        return {**self._reply, "images": images, "images_dropped": self._images_dropped, **await self._files.save()}
 
     async def signal(self, name: str) -> None:
-        with contextlib.suppress(TransportClosedError):
-            await self._tell("signal", {"name": name})
+        await self.notify("signal", {"name": name})
 
     def cancel_tool_calls(self) -> None:
         for task in self._tool_calls:
@@ -160,6 +194,8 @@ class SandboxClient(KernelClient):  # type: ignore[misc]
         self.has_kernel = False
         self._started.set()
         self._inbox.put_nowait(None)
+        for answer in self._questions.values():
+            answer.cancel()
 
     def _route(self, message: Json) -> None:
         kind, content = message["msg_type"], message["content"]
@@ -170,6 +206,9 @@ class SandboxClient(KernelClient):  # type: ignore[misc]
             self._started.set()
         elif kind == "kernel_died":
             self.has_kernel = False
+        elif kind == "answer":
+            if (answer := self._questions.get(content["question"])) and not answer.done():
+                answer.set_result(content)
         elif kind == "tool_call":
             task = asyncio.create_task(self._call_tool(content))
             self._tool_calls.add(task)
@@ -184,6 +223,8 @@ class SandboxClient(KernelClient):  # type: ignore[misc]
         if kind == "stream":
             self._characters += len(content["text"] + " ")
             return self._characters <= MAX_STREAM_CHARACTERS
+        if kind == "display_file":
+            self._files.add(content)
         if kind == "display_data":
             content["data"] = {"image/png": content["data"]["image/png"]}
             self._images += 1
@@ -197,6 +238,8 @@ class SandboxClient(KernelClient):  # type: ignore[misc]
         try:
             if len(self._tool_calls) > MAX_TOOL_CALLS:
                 raise RuntimeError(f"more than {MAX_TOOL_CALLS} tool calls are running")
+            if self._tools_are_off:
+                raise PermissionError("host tools cannot be called while variables are being loaded")
             awaited = self._request_id is not None and call["origin"] == self._request_id
             reply = {"value": await self.gate.call(self._tools[call["name"]], call["args"], call["kwargs"], awaited)}
         except asyncio.CancelledError:
@@ -204,5 +247,4 @@ class SandboxClient(KernelClient):  # type: ignore[misc]
             reply = {"error": "the call was cancelled"}
         except Exception as error:
             reply = {"error": self._mask(f"{type(error).__name__}: {error}")}
-        with contextlib.suppress(TransportClosedError):
-            await self._tell("tool_reply", {"call": call["call"], **reply})
+        await self.notify("tool_reply", {"call": call["call"], **reply})

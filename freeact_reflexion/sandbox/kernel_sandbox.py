@@ -2,9 +2,8 @@
 
 import asyncio
 import contextlib
-import json
 import shutil
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -18,13 +17,24 @@ from ..storage.workspace import new_id
 from . import jobs
 from .capture import Capture
 from .host_tools import ToolGate
-from .kernel_client import SandboxClient
+from .kernel_client import SandboxClient, job_code
 from .kernels import Kernels
-from .protocol import CheckPreparation, DecideToolCall, KernelCheckpoint, KernelRestore, OnText, ReportToolCall, Sandbox
-from .replies import image_remarks, read_ending
+from .protocol import (
+    CheckPreparation,
+    DecideToolCall,
+    KernelCheckpoint,
+    KernelRestore,
+    OnInterrupt,
+    OnText,
+    OnTimeout,
+    ReportToolCall,
+    Sandbox,
+)
+from .replies import output_remarks, read_ending
 from .spec import Backend, Mount, SandboxSpec
 from .stopping import within_timeout
 from .transport import Json
+from .variables import Dump, Loaded, Pickles, describe_lost
 
 FORK_SECONDS = 30
 HOUSEKEEPING_SECONDS = 120
@@ -42,6 +52,7 @@ class KernelSandbox(Sandbox):
 
     def __init__(self, backend: Backend, spec: SandboxSpec, mask: Masker) -> None:
         self.backend = backend
+        self.backend_name = backend.name
         self.spec = spec
         self.mask = mask
         self._gate = ToolGate(mask)
@@ -53,10 +64,28 @@ class KernelSandbox(Sandbox):
     async def execute(
         self, code: str, timeout: float | None = 120, *, on_output: OnText = None, on_remarks: OnText = None
     ) -> ExecutionResult:
-        return (await self._run(code, {"action": True}, timeout, Capture(self.mask, on_output, on_remarks)))[0]
+        return await self.run_action(code, timeout, on_output, on_remarks)
+
+    async def run_action(
+        self,
+        code: str,
+        timeout: float | None,
+        on_output: OnText,
+        on_remarks: OnText,
+        on_timeout: OnTimeout = None,
+        on_interrupt: OnInterrupt = None,
+    ) -> ExecutionResult:
+        capture = Capture(self.mask, on_output, on_remarks)
+        return (await self._run(code, {"action": True}, timeout, capture, on_timeout, on_interrupt))[0]
 
     async def _run(
-        self, code: str, metadata: Json, timeout: float | None, capture: Capture
+        self,
+        code: str,
+        metadata: Json,
+        timeout: float | None,
+        capture: Capture,
+        on_timeout: OnTimeout = None,
+        on_interrupt: OnInterrupt = None,
     ) -> tuple[ExecutionResult, Json]:
         """Send code to the kernel, or a command to the supervisor. Return the result, and the guest's own reply.
 
@@ -66,43 +95,48 @@ class KernelSandbox(Sandbox):
             raise InputError(f"The timeout must be a positive number of seconds, not {timeout}.")
         async with self._lock:
             client = await self._client()
-            earlier_loss = ""
-            if "action" in metadata:
+            is_action = "action" in metadata
+            if is_action:
                 self._kernels.empty = False
-                earlier_loss = self._unreported_loss
-            pending = client.run(without_surrogates(code), {**metadata, "hold": self._hold}, capture.write)
-            reply, in_time = await within_timeout(client, pending, timeout)  # This sends it, and awaits the reply.
+            metadata = {**metadata, "hold": self._hold}
+            running = asyncio.create_task(client.run(without_surrogates(code), metadata, capture.write))
+            try:
+                reply, exceeded = await within_timeout(client, running, timeout, on_timeout)
+            except asyncio.CancelledError:
+                if on_interrupt and not (self._kernels.closed or running.cancelled()):
+                    on_interrupt(await self._result({**running.result(), "interrupted": True}, None, capture, True))
+                raise
             if self._kernels.closed:
                 raise SandboxError("The execution environment was closed while code was running.")
+            return await self._result(reply, exceeded, capture, is_action), reply
 
-            remarks = image_remarks(reply, self.guest_path)
-            if earlier_loss:
-                self._unreported_loss = ""
-                remarks.insert(0, Remark("restart", f"[The kernel was restarted before this action. {earlier_loss}]"))
-            new_loss = await self._revive() if reply["status"] == "died" else ""
-            exceeded = None if in_time else timeout
-            status, failure, ending = read_ending(reply, exceeded, new_loss, self.spec.limits.memory, self.mask)
-            text, all_remarks, log = await capture.finish(reply, remarks + ending, self.spec.outputs, self.guest_path)
-            result = ExecutionResult(
-                text,
-                status,
-                images=tuple(reply["images"]),
-                variables_kept=not (new_loss or earlier_loss),
-                failure=failure,
-                log=log,
-                remarks=all_remarks,
-                failed_commands=int(reply.get("failed_commands", 0)),
-            )
-            return result, reply
+    async def _result(self, reply: Json, exceeded: float | None, capture: Capture, is_action: bool) -> ExecutionResult:
+        """Read a reply. If the kernel has died, it is replaced first, so that the result can say what is lost."""
+        remarks, earlier_loss = output_remarks(reply, self.guest_path), self._unreported_loss if is_action else ""
+        if earlier_loss:
+            self._unreported_loss = ""
+            remarks.insert(0, Remark("restart", f"[The kernel was restarted before this action. {earlier_loss}]"))
+        new_loss = await self._revive() if reply["status"] == "died" else ""
+        status, failure, ending = read_ending(reply, exceeded, new_loss, self.spec.limits.memory, self.mask)
+        text, all_remarks, log = await capture.finish(reply, remarks + ending, self.spec.outputs, self.guest_path)
+        return ExecutionResult(
+            text,
+            status,
+            images=tuple(reply["images"]),
+            files=tuple(reply["files"]),
+            variables_kept=not (new_loss or earlier_loss),
+            failure=failure,
+            log=log,
+            remarks=all_remarks,
+            failed_commands=int(reply.get("failed_commands", 0)),
+        )
 
     async def shell(self, command: str, stdin: str, timeout: float) -> tuple[ExecutionResult, int | None]:
         result, reply = await self._run(command, {"stdin": without_surrogates(stdin)}, timeout, Capture(self.mask))
         return result, reply.get("exit_code")
 
     async def run_job(self, job: str, arguments: dict[str, Any], timeout: float) -> tuple[ExecutionResult, Any]:
-        request = json.dumps([job, arguments])
-        code = f"__import__('freeact_guest.services.dispatch').services.dispatch.serve({request!r})"
-        result, reply = await self._run(code, {}, timeout, Capture(self.mask))
+        result, reply = await self._run(job_code(job, arguments), {}, timeout, Capture(self.mask))
         return result, reply.get("value")
 
     async def get_module_sources(self, module_names: Sequence[str]) -> str:
@@ -127,17 +161,44 @@ class KernelSandbox(Sandbox):
             if checkpoint.empty:
                 self._kernels.latest = checkpoint
                 return checkpoint
-            freezing = client.run("", {"freeze": checkpoint.name, "hold": self._hold}, lambda text: None)
-            reply, _ = await within_timeout(client, freezing, FORK_SECONDS)
-            return await self._kernels.keep(checkpoint, reply, spare)
+            return await self._kernels.keep(checkpoint, await self._freeze(client, checkpoint.name), spare)
 
-    async def restore(self, checkpoint: KernelCheckpoint | None) -> KernelRestore:
+    async def restore(
+        self, checkpoint: KernelCheckpoint | None, restore_files: Callable[[], Awaitable[None]] | None = None
+    ) -> KernelRestore:
         async with self._lock:
             self._unreported_loss = ""
-            variables = await self._kernels.replace(checkpoint, clear_up=True)
+            loaded = await self._kernels.replace(checkpoint, clear_up=True, before_loading=restore_files)
             found = self._kernels.client.remains if self._kernels.client else {}
-        problems = (text.format(some_of(found[kind])) for kind, text in _REMAINS.items() if found.get(kind))
-        return KernelRestore(variables, tuple(map(self.mask, problems)))
+        problems = [describe_lost(loaded.lost)] if loaded and loaded.lost else []
+        problems += [text.format(some_of(found[kind])) for kind, text in _REMAINS.items() if found.get(kind)]
+        return KernelRestore(bool(loaded), tuple(map(self.mask, problems)))
+
+    @contextlib.asynccontextmanager
+    async def dump_variables(self, max_bytes: int) -> AsyncIterator[Dump | None]:
+        copy, client = new_id(), None
+        try:
+            async with self._lock:
+                if (client := self._kernels.client) is None:
+                    raise SandboxError("the kernel has died")
+                # Stopping it would send an interrupt to whatever actions have left running.
+                frozen = None if self._kernels.empty else await uninterrupted(self._freeze(client, copy))
+            if frozen is None:
+                yield None
+            elif "problem" in frozen:
+                raise SandboxError(frozen["problem"])
+            else:
+                async with self._kernels.dumped(copy, max_bytes) as dump:
+                    await client.release(copy)  # Its memory is not needed while the file is read.
+                    yield dump
+        finally:
+            if client:
+                await client.release(copy)
+
+    async def load_variables(self, file: Path, pickles: Pickles) -> Loaded:
+        async with self._lock:
+            await self._client()
+            return await self._kernels.load(self.guest_path(file), pickles)
 
     async def release(self, checkpoint: KernelCheckpoint) -> None:
         await self._kernels.release(checkpoint.name)
@@ -159,6 +220,9 @@ class KernelSandbox(Sandbox):
     ) -> contextlib.AbstractContextManager[None]:
         return self._gate.screening(decide, report)
 
+    def waiting_for_user(self) -> contextlib.AbstractAsyncContextManager[None]:
+        return self._gate.waiting_for_user()
+
     @contextlib.asynccontextmanager
     async def paused_between_actions(self, new_servers: bool) -> AsyncIterator[None]:
         self._hold = {"id": new_id(), "new_servers": new_servers}
@@ -179,7 +243,7 @@ class KernelSandbox(Sandbox):
         return self.backend.guest_path(path)
 
     async def pid(self) -> int | None:
-        return await self._kernels.client.transport.pid() if self._kernels.client else None
+        return await self._kernels.pid()
 
     async def close(self) -> None:
         await self._kernels.close()
@@ -200,9 +264,14 @@ class KernelSandbox(Sandbox):
     async def _revive(self) -> str:
         """Replace a dead kernel, and say what became of its variables."""
         latest = self._kernels.latest
-        if await self._kernels.replace(latest) and latest and not latest.empty:
-            return f"Variables are back as they were at {latest.label}; later ones are gone. Files were not rewound."
+        if (loaded := await self._kernels.replace(latest)) and latest and not latest.empty:
+            back = f"Variables are back as they were at {latest.label}; later ones are gone."
+            return " ".join(filter(None, [back, describe_lost(loaded.lost), "Files were not rewound."]))
         return "All variables and imports are gone. Files were not rewound."
+
+    async def _freeze(self, client: SandboxClient, name: str) -> Json:
+        freezing = client.run("", {"freeze": name, "hold": self._hold}, lambda text: None)
+        return (await within_timeout(client, freezing, FORK_SECONDS))[0]
 
     async def _resume(self) -> None:
         async with self._lock:

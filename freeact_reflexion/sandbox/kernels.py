@@ -1,14 +1,18 @@
 """Keeps a kernel alive in a sandbox, and keeps the frozen copies that it can go back to."""
 
+import contextlib
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
 from ..common.masking import Masker
 from ..errors import SandboxError
+from . import variable_jobs
 from .host_tools import ToolGate
 from .kernel_client import SandboxClient
 from .protocol import KernelCheckpoint
 from .spec import Backend, SandboxSpec
 from .transport import Json, TransportClosedError
+from .variables import Dump, Loaded, Pickles
 
 MAX_COPIES = 8
 # Copies share their pages with the kernel until it changes them. At worst they take this share
@@ -24,6 +28,7 @@ class Kernels:
         self._gate = gate
         self._client: SandboxClient | None = None
         self._sizes: dict[str, int] = {}
+        self._stalling: dict[str, int] = {}
         self._ready = False
         self.closed = False
         self.empty = True
@@ -34,8 +39,17 @@ class Kernels:
         """The client, if its kernel can take an action."""
         return self._client if self._ready and self._client and self._client.has_kernel else None
 
-    async def replace(self, checkpoint: KernelCheckpoint | None, clear_up: bool = False) -> bool:
-        """Start another kernel, and say whether it holds the checkpoint's variables."""
+    async def pid(self) -> int | None:
+        """It is known also while a kernel is being replaced, which is when files are restored."""
+        return await self._client.transport.pid() if self._client and not self._client.gone else None
+
+    async def replace(
+        self,
+        checkpoint: KernelCheckpoint | None,
+        clear_up: bool = False,
+        before_loading: Callable[[], Awaitable[None]] | None = None,
+    ) -> Loaded | None:
+        """Start another kernel. If it holds the checkpoint's variables, return which of them are lost."""
         if self.closed:
             raise SandboxError("The execution environment is closed. Use it inside `async with`.")
         self._ready = False
@@ -46,10 +60,30 @@ class Kernels:
         except TransportClosedError:
             await self._launch()
         assert self._client
-        self._ready, self.empty = True, not self._client.restored
-        restored = bool(checkpoint and (checkpoint.empty or self._client.restored))
-        self.latest = checkpoint if restored else None
-        return restored
+        if before_loading:
+            await before_loading()
+        loaded = Loaded() if checkpoint and (checkpoint.empty or self._client.restored) else None
+        if checkpoint and not loaded and checkpoint.name in self._sizes:
+            loaded = await self._hand_over(checkpoint.name)
+        self._ready, self.empty = True, not (loaded and checkpoint and not checkpoint.empty)
+        self.latest = checkpoint if loaded else None
+        return loaded
+
+    def dumped(self, copy: str, max_bytes: int, has_path: bool = False) -> contextlib.AbstractAsyncContextManager[Dump]:
+        assert self._client
+        return variable_jobs.dumped(self._client, copy, max_bytes, has_path, self._stalling, self._mask)
+
+    async def load(self, path: str, pickles: Pickles) -> Loaded:
+        assert self._client
+        self.empty = False
+        return await variable_jobs.load(self._client, path, pickles, self._mask)
+
+    async def _hand_over(self, copy: str) -> Loaded | None:
+        """Give the fresh kernel the variables of a copy that cannot be thawed."""
+        with contextlib.suppress(SandboxError):
+            async with self.dumped(copy, self._spec.limits.memory_bytes, has_path=True) as dump:
+                return await self.load(dump.path, dump.pickles)
+        return None
 
     async def keep(self, checkpoint: KernelCheckpoint, reply: Json, spare: KernelCheckpoint | None) -> KernelCheckpoint:
         """Account for the copy that the kernel has just made, dropping old ones but `spare` to make room."""

@@ -18,16 +18,18 @@ _TEMPLATES = (".example", ".sample", ".template", ".dist")
 
 
 def private_paths(grants: Sequence[Mount], workspace: Workspace, others: Sequence[Path]) -> tuple[Path, ...]:
-    """The workspace, the record of trust, `.env` files and `others`, where a grant would reveal them."""
-    record = trust.record_folder().parent.resolve()
+    """The workspace, the user's rules and record of trust, `.env` files and `others`, if a grant reveals them."""
+    record, rules = trust.record_folder().parent.resolve(), trust.rules_folder().resolve()
     for grant in grants:
-        if grant.path == workspace.root or any(map(grant.path.is_relative_to, (*workspace.state, record))):
+        if grant.path == workspace.root or any(map(grant.path.is_relative_to, (*workspace.state, record, rules))):
             raise InputError(
                 f"{grant.path} holds the agent's own state, which sandboxed code must not reach. "
                 "Grant another folder, or move the workspace with --workspace-path."
             )
     roots = [grant.path for grant in grants]
-    folders = [p for p in (workspace.root, record, *others) if any(root in p.parents for root in roots)]
+    folders = [p for p in (workspace.root, record, rules, *others) if any(root in p.parents for root in roots)]
+    if rules in folders:  # Only what exists can be hidden, and otherwise the sandbox could make it.
+        rules.mkdir(parents=True, exist_ok=True)
     files = {
         path.resolve()
         for path in [settings.dotenv_path(), *(p for root in roots for p in _dotenv_files(root))]

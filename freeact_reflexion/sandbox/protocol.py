@@ -14,8 +14,11 @@ from ..common.decisions import Decision
 from ..common.masking import Masker
 from ..events import ExecutionResult, ToolCalled
 from .spec import SandboxSpec
+from .variables import Dump, Loaded, Pickles
 
 OnText = Callable[[str], None] | None
+OnTimeout = Callable[[float], Awaitable[bool]] | None
+OnInterrupt = Callable[[ExecutionResult], None] | None
 DecideToolCall = Callable[[str], Awaitable[Decision]]
 ReportToolCall = Callable[[ToolCalled], Awaitable[None]]
 
@@ -32,7 +35,7 @@ class KernelCheckpoint:
 
 @dataclass(frozen=True)
 class KernelRestore:
-    """Whether the `variables` came back. `problems` says in sentences what else is not as it was."""
+    """Whether the `variables` came back. `problems` names any that did not, and what else is not as it was."""
 
     variables: bool
     problems: tuple[str, ...] = ()
@@ -57,6 +60,7 @@ class Sandbox(Protocol):
 
     spec: SandboxSpec
     mask: Masker
+    backend_name: str
 
     async def execute(
         self, code: str, timeout: float | None = 120, *, on_output: OnText = None, on_remarks: OnText = None
@@ -64,6 +68,21 @@ class Sandbox(Protocol):
         """Run Python or IPython code. Failing code is a result, not an exception.
 
         `on_output` gets the text as it comes. The closing remarks, such as a traceback, go to `on_remarks` if given.
+        """
+
+    async def run_action(
+        self,
+        code: str,
+        timeout: float | None,
+        on_output: OnText,
+        on_remarks: OnText,
+        on_timeout: OnTimeout = None,
+        on_interrupt: OnInterrupt = None,
+    ) -> ExecutionResult:
+        """`execute`, as a turn needs it.
+
+        `on_timeout` is asked, while the code runs on, whether to lift the timeout. If the call is cancelled, the code
+        is stopped, and `on_interrupt` gets its result so far.
         """
 
     async def shell(self, command: str, stdin: str, timeout: float) -> tuple[ExecutionResult, int | None]:
@@ -81,8 +100,19 @@ class Sandbox(Protocol):
     async def checkpoint(self, label: str, spare: KernelCheckpoint | None = None) -> KernelCheckpoint:
         """Keep the variables and the scratch space. Older checkpoints may be dropped for it, but not `spare`."""
 
-    async def restore(self, checkpoint: KernelCheckpoint | None) -> KernelRestore:
-        """Go back to a checkpoint, or else to a fresh kernel. Processes that have started since are ended."""
+    async def restore(
+        self, checkpoint: KernelCheckpoint | None, restore_files: Callable[[], Awaitable[None]] | None = None
+    ) -> KernelRestore:
+        """Go back to a checkpoint, or else to a fresh kernel. Processes that have started since are ended.
+
+        `restore_files` is called once they have, and before any module is imported again.
+        """
+
+    def dump_variables(self, max_bytes: int) -> AbstractAsyncContextManager[Dump | None]:
+        """The variables as they are now, as pickles. Code can run meanwhile. None if no action has run."""
+
+    async def load_variables(self, file: Path, pickles: Pickles) -> Loaded:
+        """Add the variables in a file, which is in `spec.outputs`, to those of the kernel."""
 
     async def release(self, checkpoint: KernelCheckpoint) -> None:
         """Free a checkpoint's memory."""
@@ -94,6 +124,9 @@ class Sandbox(Protocol):
         self, decide: DecideToolCall | None, report: ReportToolCall
     ) -> AbstractContextManager[None]:
         """Inside this block, each call of a host tool is put to `decide` first, and to `report` afterwards."""
+
+    def waiting_for_user(self) -> AbstractAsyncContextManager[None]:
+        """For a host tool that asks a question. Questions come one at a time, and stop the action's clock."""
 
     def paused_between_actions(self, new_servers: bool) -> AbstractAsyncContextManager[None]:
         """Inside this block, threads and processes run only while an action does.

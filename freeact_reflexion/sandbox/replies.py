@@ -7,7 +7,10 @@ from ..common.masking import Masker
 from ..events import ActionStatus, Failure, Finding, Frame, Remark
 from .transport import Json
 
+INTERRUPTED_ACTION = "The user interrupted this action"
 LISTED_IMAGES = 10
+LISTED_FILES = 10
+MAX_OLD_CODE_REMARKS = 10
 MAX_FINDINGS = 20
 MAX_FINDING = 600
 MAX_FRAMES = 6
@@ -22,7 +25,25 @@ def read_findings(rows: list[Any], mask: Masker) -> tuple[Finding, ...]:
     )
 
 
-def image_remarks(reply: Json, guest_path: Callable[[Any], str]) -> list[Remark]:
+def output_remarks(reply: Json, guest_path: Callable[[Any], str]) -> list[Remark]:
+    """What the action has saved, and which changed code has not taken effect."""
+    old_code = [
+        Remark("old_code", str(text)[:MAX_FINDING]) for text in reply.get("old_code", [])[:MAX_OLD_CODE_REMARKS]
+    ]
+    return [*_image_remarks(reply, guest_path), *_file_remarks(reply, guest_path), *old_code]
+
+
+def _file_remarks(reply: Json, guest_path: Callable[[Any], str]) -> list[Remark]:
+    files = reply["files"]
+    remarks = [Remark("file", f"[Saved for the user: {guest_path(file)}]") for file in files[:LISTED_FILES]]
+    if len(files) > LISTED_FILES:
+        remarks.append(Remark("more_files", f"[{len(files) - LISTED_FILES} more files are in the same folder]"))
+    if dropped := reply.get("files_dropped"):
+        remarks.append(Remark("more_files", f"[{dropped} files were not saved: {reply['why_files_dropped']}]"))
+    return remarks
+
+
+def _image_remarks(reply: Json, guest_path: Callable[[Any], str]) -> list[Remark]:
     images = reply["images"]
     remarks = [Remark("image", f"[Image saved: {guest_path(image)}]") for image in images[:LISTED_IMAGES]]
     if len(images) > LISTED_IMAGES:
@@ -40,9 +61,12 @@ def read_ending(
     line, died = int(raised.get("line", 0)), reply["status"] == "died"
     frames = tuple(_frame(*row, mask=mask) for row in raised.get("frames", []))
     remarks = [Remark("traceback", mask(_traceback(frames, raised))[:MAX_TRACEBACK])] if raised else []
+    ending = f"It ignored the interrupt, so the kernel was restarted. {fate}" if died else "Variables are kept."
+    if reply.get("interrupted"):
+        remark = Remark("interrupted", f"[{INTERRUPTED_ACTION}. {ending}]")
+        return "died" if died else "error", Failure(INTERRUPTED_ACTION, line, frames=frames), [*remarks, remark]
     if exceeded is not None:
         summary = f"Timed out after {exceeded:g} s"
-        ending = f"It ignored the interrupt, so the kernel was restarted. {fate}" if died else "Variables are kept."
         return "timeout", Failure(summary, line, frames=frames), [*remarks, Remark("timeout", f"[{summary}. {ending}]")]
     if died:
         summary = _cause_of_death(reply.get("exit_code"), memory_limit)

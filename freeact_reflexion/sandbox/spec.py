@@ -9,6 +9,7 @@ from typing import Any, Protocol
 from ..errors import InputError
 from ..storage import trust
 from .host_tools import HostTool
+from .project_python import ProjectPython
 from .transport import Transport
 
 MIN_MEMORY = 128 * 2**20
@@ -64,6 +65,8 @@ class SandboxSpec:
 
     `private` lists what lies inside the granted folders and yet is not the sandbox's business.
     `packages` holds this working folder's own. Those in `shared_packages` can be imported, but not changed.
+    The kernel and the checks run on `python` if there is one, or in Docker on the environment in the folder `setup`.
+    That can be changed only while the sandbox `is_for_setup`.
     """
 
     workdir: Path | None
@@ -77,6 +80,9 @@ class SandboxSpec:
     env: Mapping[str, str] = field(default_factory=dict, repr=False)
     tools: tuple[HostTool, ...] = ()
     limits: SandboxLimits = SandboxLimits()
+    python: ProjectPython | None = None
+    setup: Path | None = None
+    is_for_setup: bool = False
 
     @property
     def grants(self) -> tuple[Mount, ...]:
@@ -91,8 +97,14 @@ class SandboxSpec:
 
     def guest_settings(self, **places: Any) -> dict[str, Any]:
         tools = [tool.spec() for tool in self.tools]
-        unset = dict.fromkeys(("memory", "launcher", "shared_folder", "has_mounts"))
-        return {"env": dict(self.env), "tools": tools, **unset, **places}
+        unset = dict.fromkeys(("memory", "launcher", "shared_folder", "has_mounts", "time_zone", "lent"))
+        return {
+            "env": dict(self.env),
+            "tools": tools,
+            "is_projects": bool(self.python or self.setup),
+            **unset,
+            **places,
+        }
 
 
 class Backend(Protocol):

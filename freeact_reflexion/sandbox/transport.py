@@ -1,6 +1,7 @@
 """The one channel to a sandbox: JSON lines over its first process's standard input and output."""
 
 import asyncio
+import importlib.resources
 import json
 from abc import ABC, abstractmethod
 from functools import cache
@@ -27,6 +28,8 @@ for name, source in first["sources"].items():
     with open(os.path.join(folder, name), "w", encoding="utf-8") as file:
         file.write(source)
 sys.path.append(os.path.dirname(folder))
+from freeact_guest.runtime.start_up import adapt
+adapt(first["settings"])
 from freeact_guest.runtime.supervisor import main
 main(first["settings"])
 """
@@ -95,4 +98,7 @@ class Transport(ABC):
 @cache
 def _guest_sources() -> dict[str, str]:
     guest = Path(__file__).with_name("guest")
-    return {file.relative_to(guest).as_posix(): file.read_text("utf-8") for file in sorted(guest.rglob("*.py"))}
+    own = {file.relative_to(guest).as_posix(): file.read_text("utf-8") for file in sorted(guest.rglob("*.py"))}
+    # It lies beside the guest's package, last on the path, for an image that was built without it.
+    lent = Path(str(importlib.resources.files("cloudpickle")))
+    return own | {f"../cloudpickle/{file.name}": file.read_text("utf-8") for file in lent.glob("*.py")}

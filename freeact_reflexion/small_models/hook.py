@@ -1,4 +1,4 @@
-"""The hook that guides a small model, and withdraws its replies that are plainly made up.
+"""The hook that guides a small model, and withdraws its replies that are plainly made up or have failed before.
 
 Told of its mistake, such a model repeats it. So the reply stays out of the conversation.
 """
@@ -10,13 +10,16 @@ from typing import Protocol
 from ..common.text import fenced
 from ..core.context import RunContext
 from ..core.hooks import Hooks, Withdrawal
-from ..core.prompt import Prompt
-from ..events import ExecutionResult, Notice, Step
-from ..models.base import Message
+from ..core.prompt import Prompt, main_instructions
+from ..events import ActionFinished, ExecutionResult, Notice, Step
+from ..models.base import Message, Request
 from ..models.model_client import Reply
+from ..prompts import prompt as template
 from .profile import profile_of
+from .repeats import would_fail_again
 from .reply_guard import advice_on_numbers, calls_rightly, imported_skill
 
+_INSTALLED = "pandas, matplotlib and openpyxl are installed; "
 # Told to be brief, a small model drops its code fences. Shown a brief exchange, it writes half as much.
 _OPENING = (
     Message("user", "How many words are in notes.txt?"),
@@ -41,16 +44,27 @@ class SmallModelHook(Hooks):
         self._skills = skills
         self._prompt = Prompt("", ())
         self._attempts_doubted: set[int] = set()
+        self._resample = False
 
     async def before_attempt(self, ctx: RunContext, prompt: Prompt) -> Prompt | None:
-        self._prompt = prompt
-        if profile_of(ctx.model).needs_guidance and ctx.model.info.actions == "fenced":
-            return replace(prompt, opening=_OPENING)
-        return None
+        self._prompt, self._resample = prompt, False
+        if not profile_of(ctx.model).needs_guidance:
+            return None
+        first = main_instructions(ctx.model, template("answer_at_once"), _INSTALLED)
+        opening = _OPENING if ctx.model.info.actions == "fenced" else prompt.opening
+        return replace(prompt, system=(first, *prompt.system[1:]), opening=opening)
+
+    async def before_model_call(self, ctx: RunContext, request: Request) -> Request | None:
+        return replace(request, resample=True) if self._resample and request.purpose == "action" else None
 
     async def after_reply(self, ctx: RunContext, reply: Reply, steps: Sequence[Step]) -> Withdrawal | None:
         if not profile_of(ctx.model).needs_guidance:
             return None
+        turns_steps = [event.step for event in ctx.events if isinstance(event, ActionFinished)]
+        self._resample = would_fail_again(reply.code, turns_steps)
+        if self._resample:
+            ctx.emit(Notice("That code has failed already, so the model is asked for another reply."))
+            return Withdrawal()
         example = self._prompt.example
         if not steps and example and example.calls and (name := imported_skill(reply.code)):
             return await self._check_skill_call(ctx, reply.code, name)

@@ -32,6 +32,14 @@ class Profile:
     garbles_findings: bool = False
     # Its rewrites of code as a function are slow, and often forget the parameters.
     rewrites_well: bool = True
+    # It is not asked whether there is anything to learn, or whether a complaint states a rule.
+    judges_well: bool = True
+    # It is not told of `remember` and `search_sessions`.
+    uses_memory_functions: bool = True
+    # It gets the user's rules after the task, where it pays most attention.
+    heeds_system_prompt: bool = True
+    # It is not told of the date, the folder, the check or its steps, since it would copy that too.
+    reads_surroundings: bool = True
 
     def lessons_beside(self, example: Example | None, lessons: Sequence[Lesson]) -> list[Lesson]:
         """The lessons to show with a skill's example. The two together confuse a model that copies."""
@@ -55,6 +63,10 @@ SMALL = Profile(
     copies_lessons=True,
     garbles_findings=True,
     rewrites_well=False,
+    judges_well=False,
+    uses_memory_functions=False,
+    heeds_system_prompt=False,
+    reads_surroundings=False,
 )
 
 

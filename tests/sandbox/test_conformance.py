@@ -66,6 +66,36 @@ async def test_execute_keeps_state_streams_masks_and_describes_failures(sandbox)
     assert (await sandbox.execute("while True: pass", 0.5)).status == "timeout"
 
 
+async def test_an_action_goes_on_past_its_timeout_when_allowed_and_keeps_its_output_when_cancelled(sandbox):
+    printed, interrupted, asked = asyncio.Event(), [], []
+
+    async def go_on(seconds):
+        asked.append(seconds)
+        return True
+
+    source = "import time; time.sleep(1); print('late', flush=True); time.sleep(60)"
+    action = sandbox.run_action(source, 0.2, lambda text: printed.set(), None, go_on, interrupted.append)
+    running = asyncio.create_task(action)
+    await printed.wait()
+    running.cancel()
+    with pytest.raises(asyncio.CancelledError):
+        await running
+    assert (asked, [result.output for result in interrupted]) == ([0.2], ["late"])
+
+
+async def test_variables_are_dumped_as_they_were_and_load_into_a_fresh_kernel(sandbox):
+    await sandbox.execute("kept, again, rows = [1], double, (n for n in [1])")
+    file = sandbox.spec.outputs / "pickles"
+    async with sandbox.dump_variables(2**20) as dump:
+        await sandbox.execute("kept.append(2)")
+        file.write_bytes(await dump.read(0, sum(entry.size for entry in dump.pickles.entries)))
+    await sandbox.reset()
+    loaded = await sandbox.load_variables(file, dump.pickles)
+    assert set(loaded.names) == {"kept", "again"}
+    assert list(loaded.lost) == ["rows"]
+    assert (await sandbox.execute("kept, again(2)")).text == "([1], 4)"
+
+
 async def test_shell_runs_apart_from_the_kernel(sandbox):
     await sandbox.execute("import os; os.environ['SET'] = 'yes'")
     result, status = await sandbox.shell('cat; echo "[$SET]"; exit 3', "given", 30)
@@ -112,6 +142,15 @@ async def test_tool_calls_are_decided_on_and_reported(sandbox):
     with sandbox.screening_tool_calls(decide, report):
         assert (await sandbox.execute("double(1)")).text == "42"
     assert reported == [ToolCalled("double", "double(21)")]
+
+
+async def test_a_question_to_the_user_stops_the_actions_clock(sandbox):
+    async def ask_slowly(call):
+        async with sandbox.waiting_for_user():
+            await asyncio.sleep(2.5)
+
+    with sandbox.screening_tool_calls(None, ask_slowly):
+        assert (await sandbox.execute("double(1)", timeout=2)).text == "2"
 
 
 async def test_processes_are_paused_between_actions_and_ended_before_a_check(sandbox):

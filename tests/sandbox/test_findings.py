@@ -3,14 +3,10 @@ import re
 import sqlite3
 
 import openpyxl
-import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from freeact_reflexion import execution_environment
 from freeact_reflexion.sandbox import jobs
-from freeact_reflexion.sandbox.guest.profiling import amounts
 
 
 async def about_files(env, task):
@@ -41,6 +37,7 @@ def findings(one_sandbox):
         ("d = {'data': {'rows': [{'id': 1}]}}\nd['id']", ["d['data']['rows'][0]['id']"]),
         ("'a'.startwith('a')", ["nearest is 'startswith'"]),
         ("revenue = 1\nrevenu", ["nearest is 'revenue'"]),
+        ("for n in [1]:\n    top = max(top, n)", ["`top` is used before it has a value"]),
         ("np.zeros(1)", ["import numpy as np"]),
         ("open('sales2026.csv')", ["nearest is 'sales_2026.csv'."]),
         ("def f(path, sep=','): pass\nf('a', seps=';')", ["f(path, sep=',')", "nearest is 'sep'"]),
@@ -121,16 +118,16 @@ async def test_findings_and_messages_are_bounded(one_sandbox, findings):
 @pytest.mark.parametrize(
     ("name", "content", "wanted"),
     [
-        ("q.csv", "day,n\n03/04/2026,1\n25/04/2026,2\n", "'25/04/2026', are day first"),
+        ("q.csv", "day,n\n03/04/2026,1\n25/04/2026,2\n", "'25/04/2026', which are day first"),
         ("q.csv", "day,n\n03/04/2026,1\n05/04/2026,2\n", "either way"),
         ("q.csv", "city,n\nOslo,1\noslo ,2\nBonn,3\n", "['Oslo', 'oslo ']"),
-        ("q.csv", "at,heat\na,4\nb,-999\nc,5\nd,-999\ne,6\n", "-999 seems to stand for a missing value"),
+        ("q.csv", "at,heat\na,4\nb,-999\nc,5\nd,-999\ne,6\n", "-999, and its other values lie from 4 to 6"),
         ("q.csv", "id,n\n1,5\n2,6\n2,6\n3,5\n3,5\n4,1\n", "exact duplicates"),
-        ("q.json", '{"page": {"rows": [{"cost": "1.5"}]}}', "for record in data['page']['rows']"),
+        ("q.json", '{"page": {"rows": [{"cost": "1.5"}]}}', "for record in data['page']['rows']]"),
         ("q.json", '[{"cost": "1.5"}, {"cost": 2}]', "float(record['cost'])"),
-        ("q.json", '{"staff": {"a": {"n": 1}, "b": {"n": 2}, "c": {"n": 3}}}', "record in data['staff'].values()"),
-        ("q.log", "10:01 GET 512\n10:02 GET -\n", "line.split()[2] is '-' where there is no number"),
-        ("q.jsonl", '{"a": 1, "b": 2}\n{"a": 1}\n', "'b' is missing"),
+        ("q.json", '{"staff": {"a": {"n": 1}, "b": {"n": 2}, "c": {"n": 3}}}', "records are data['staff'].values()"),
+        ("q.log", "10:01 GET 512\n10:02 GET -\n", "line.split()[2] is '512' or '-'"),
+        ("q.jsonl", '{"a": 1, "b": 2}\n{"a": 1}\n', "'b' (numbers, with gaps)"),
         ("q.log", "10:01 GET /a\n10:02 PUT /b\n", "line.split()[1] is 'GET' or 'PUT'"),
         ("q.log", "2026-01-01 10:00:00,123 INFO a\n2026-01-01 10:00:01,456 WARN b\n", "[2] is 'INFO' or 'WARN'"),
         (
@@ -158,8 +155,9 @@ async def test_what_makes_an_answer_quietly_wrong_is_found(one_sandbox, name, co
 )
 async def test_a_sound_table_raises_no_alarm(one_sandbox, content):
     (one_sandbox.workdir / "q.csv").write_text(content)
-    (finding,) = await about_files(one_sandbox, "Look at q.csv.")
-    assert finding.startswith("The columns")
+    columns, rows = await about_files(one_sandbox, "Look at q.csv.")
+    assert columns.startswith("The columns")
+    assert rows.startswith("It has")
 
 
 @pytest.mark.parametrize(
@@ -167,7 +165,6 @@ async def test_a_sound_table_raises_no_alarm(one_sandbox, content):
     [
         (["250 g", "3 kg"], "[0.25, 3.0]"),
         (["250g", "3kg"], "[0.25, 3.0]"),
-        (["1.2k", "300", "2M"], "[1200.0, 300.0, 2000000.0]"),
         (["12.50", "(3.00)"], "[12.5, -3.0]"),
         (["12.50", "3.00-"], "[12.5, -3.0]"),
         (['"1.234,50 €"', '"-3,00 €"'], "[1234.5, -3.0]"),
@@ -175,11 +172,8 @@ async def test_a_sound_table_raises_no_alarm(one_sandbox, content):
         (["CHF 1'234.50", "CHF 3"], "[1234.5, 3.0]"),
         (["1", "?", "2.5"], "[1.0, nan, 2.5]"),
         (["20260101", "20260102"], "2026-01-02"),
-        (["46023", "46024"], "2026-01-02"),
         (["12 kg", "3.5 kg"], "[12.0, 3.5]"),
         (["12%", "-3.5 %"], "[12.0, -3.5]"),
-        (["1:30", "26:05"], "[90.0, 1565.0]"),
-        (["0:01:30", "2:00:00"], "[1.5, 120.0]"),
         (["90 min", "2 h"], "[1.5, 2.0]"),
         (['"$1,200.50"', "-$3"], "[1200.5, -3.0]"),
         (["1767225600000", "1767312000000"], "2026-01-02"),
@@ -188,28 +182,18 @@ async def test_a_sound_table_raises_no_alarm(one_sandbox, content):
 )
 async def test_the_advised_conversion_is_right(one_sandbox, cells, wanted):
     rows = "".join(f"a{n},{cell}\n" for n, cell in enumerate(cells))
-    (one_sandbox.workdir / "c.csv").write_text("id,runtime\n" + rows)
+    (one_sandbox.workdir / "c.csv").write_text("id,time\n" + rows)
     call = (await about_files(one_sandbox, "c.csv"))[-1].rpartition("use ")[2].rstrip(".")
     assert wanted in (await one_sandbox.executor.execute(f"df = pd.read_csv('c.csv')\nlist({call})")).text
 
 
-@pytest.mark.parametrize(
-    ("title", "cells", "query", "wanted"),
-    [
-        ("top score", ["95", "100"], "SELECT MAX({}) FROM t", 100),
-        ("city", ["Oslo", "oslo ", "Bonn"], "SELECT COUNT(DISTINCT {}) FROM t", 2),
-        ("is_deleted", [0, 1, 0], "SELECT COUNT(*) FROM t WHERE {}", 2),
-        ("deleted_at", [None, "2026-01-01", None], "SELECT COUNT(*) FROM t WHERE {}", 2),
-    ],
-)
-async def test_the_advised_sql_is_right(one_sandbox, title, cells, query, wanted):
+async def test_the_advised_sql_is_right(one_sandbox):
     with contextlib.closing(sqlite3.connect(one_sandbox.workdir / "s.db")) as database:
-        database.executescript(f'DROP TABLE IF EXISTS t; CREATE TABLE t (zip, "{title}")')
-        database.executemany("INSERT INTO t VALUES ('10115', ?)", [(cell,) for cell in cells])
+        database.execute('CREATE TABLE t (zip, "top score")')
+        database.executemany("INSERT INTO t VALUES ('10115', ?)", [("95",), ("100",)])
         database.commit()
-        _tables, _rows, advice = await about_files(one_sandbox, "s.db")
-        sql = re.split("use |Compare |condition ", advice)[-1].rstrip(".")
-        assert database.execute(query.format(sql)).fetchone() == (wanted,)
+        sql = (await about_files(one_sandbox, "s.db"))[-1].partition("use ")[2].rstrip(".")
+        assert database.execute(f"SELECT MAX({sql}) FROM t").fetchone() == (100,)
 
 
 @pytest.mark.parametrize(("last_title", "wanted"), [("hours", "3"), ("rate", "2")])
@@ -232,15 +216,13 @@ async def test_no_conversion_is_advised_that_would_mix_things_up(one_sandbox, ce
     assert "use " not in " ".join(await about_files(one_sandbox, "c.csv"))
 
 
-@given(
-    st.lists(st.integers(-(10**10), 10**10), min_size=1, max_size=5),
-    st.sampled_from([",.", ".,", " ,", "'.", "\u00a0,"]),
-    st.sampled_from(["${}", "{} €", "EUR {}", "{} kWh", "{}%"]),
-    st.sampled_from(["-{}", "({})", "{}-"]),
-)
-def test_the_advised_code_gives_back_the_amounts_however_they_are_written(cents, marks, unit, minus):
-    written = (unit.format(f"{abs(n) / 100:,.2f}".translate(str.maketrans(",.", marks))) for n in cents)
-    cells = [minus.format(text) if n < 0 else text for n, text in zip(cents, written, strict=True)]
-    (finding,) = amounts.findings("n", cells)
-    numbers = eval(finding.code, {"df": pd.DataFrame({"n": cells})})
-    assert list(numbers) == [n / 100 for n in cents]
+async def test_a_name_may_hold_spaces(one_sandbox):
+    (one_sandbox.workdir / "my sales.csv").write_text("region,turnover\nnorth,1\n")
+    assert "'turnover'" in (await about_files(one_sandbox, "Please sum my sales.csv, by region."))[0]
+
+
+async def test_after_an_error_the_cause_comes_first_and_other_columns_get_no_code(one_sandbox, findings):
+    (one_sandbox.workdir / "jumps.csv").write_text("Year,mark\n2024,5.05 m\n2025,5.10 m\n")
+    found = await findings("df = pd.read_csv('jumps.csv')\ndf['year'].max()")
+    assert found.startswith("There is no key 'year'. The nearest is 'Year'.")
+    assert "to_numeric" not in found

@@ -63,9 +63,9 @@ async def test_the_text_is_what_a_person_would_see(run, source, shown):
 
 
 async def test_a_flood_keeps_head_and_tail_and_says_what_was_dropped(run):
-    result = await run("for i in range(3_000_000): print(i)")
+    result = await run("for i in range(600_000): print(i)")  # 4 MB, which is more than the log may hold.
     assert result.text.startswith("0\n1\n")
-    assert "\n2999999\n" in result.text
+    assert "\n599999\n" in result.text
     assert len(result.text) < 9000
     assert "bytes of it is in" in result.text
     assert 10**6 < result.log.stat().st_size < 3 * 2**20

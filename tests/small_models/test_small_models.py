@@ -96,7 +96,9 @@ async def test_what_a_skill_was_taught_is_not_said_again_beside_it(agent, env):
 
 
 async def test_it_is_not_shown_an_untested_lesson_or_one_about_a_file_that_is_not_there(learnt, agent, env):
-    await agent(code("amount = 1\namounts"), "No.", info=SMALL).run("Total the amount column for March.").response()
+    await (
+        agent(code("{'amount': 1}['amounts']"), "No.", info=SMALL).run("Total the amount column for March.").response()
+    )
     assert len(Memory(env.workspace_path / "memory.db").recall("Total the amount column for March again.")) == 2
     worker = agent("No.", info=SMALL, skills=False)
     assert not (await worker.run("Total the amount column for March again.").response()).lessons_used
@@ -158,11 +160,10 @@ async def test_a_long_output_is_cut_short_and_its_code_still_becomes_a_skill(age
     assert response.skills_saved
 
 
-async def test_a_lesson_leaves_out_advice_that_the_failed_code_already_follows(agent, env):
+async def test_advice_that_the_failed_code_already_follows_makes_no_lesson(agent, env):
     (env.workdir / "march.csv").write_text("item;amount\na;1\nb;2\n")
     reads = [
         code(f"import pandas as pd\npd.read_csv('march.csv'{how})[{n}]") for n, how in ((1, ""), ('"x"', ', sep=";"'))
     ]
-    unheeded, heeded = (await agent(*reads, "No.", info=SMALL).run("Read it.").response()).lessons_written
+    (unheeded,) = (await agent(*reads, "No.", info=SMALL).run("Read it.").response()).lessons_written
     assert "sep=';'" in unheeded.text
-    assert "sep=" not in heeded.text

@@ -12,6 +12,27 @@ from .native import NativeBackend
 SandboxKind = Literal["auto", "docker", "native", "none"]
 
 
+def needed_sandbox(has_python: bool, has_setup: bool) -> SandboxKind:
+    """A project's Python runs only natively, and its setup only in Docker. With both or neither, any will do."""
+    if has_python == has_setup:
+        return "auto"
+    return "native" if has_python else "docker"
+
+
+async def would_be_native(kind: SandboxKind, has_python: bool, has_setup: bool) -> bool:
+    """Look ahead, without building or starting anything."""
+    if kind == "auto":
+        kind = needed_sandbox(has_python, has_setup)
+    if kind != "auto":
+        return kind == "native"
+    try:
+        engine, _ = await docker.connect()
+    except SandboxError:
+        return True
+    await engine.close()
+    return False
+
+
 async def choose_backend(kind: SandboxKind, tag: str | None, emit: Emit) -> Backend:
     if kind not in get_args(SandboxKind):
         raise InputError(f"There is no sandbox {kind!r}. Choose auto, docker, native or none.")
@@ -37,7 +58,8 @@ async def choose_backend(kind: SandboxKind, tag: str | None, emit: Emit) -> Back
 async def _docker_backend(tag: str | None, emit: Emit) -> Backend:
     engine, facts = await docker.connect()
     try:
-        backend = docker.DockerBackend(engine, facts, await image.obtain(engine, tag, emit))
+        image_id = await image.obtain(engine, tag, emit)
+        backend = docker.DockerBackend(engine, facts, image_id, await image.first_id(engine, image_id))
         await backend.sweep()
     except BaseException:
         await engine.close()

@@ -19,6 +19,7 @@ from ...errors import SandboxError
 from ..private_paths import host_programs
 from ..spec import Mount, SandboxSpec
 from ..transport import BOOTSTRAP, Json, Transport
+from .time_zone import time_zone
 
 ENGINE_SECONDS = 5
 DEFAULT_CPUS = 4
@@ -27,6 +28,7 @@ ENGINE_ERRORS = (aiodocker.DockerError, aiohttp.ClientError, OSError)
 
 _PACKAGES = "/freeact/packages"
 _SHARED_PACKAGES = "/freeact/shared-packages"
+_SETUP = "/freeact/setup"
 _SCRATCH = ["/tmp", "/dev/shm", "/dev/mqueue"]
 
 # A host folder keeps its path in the container, unless that would cover the image's own files.
@@ -77,10 +79,11 @@ def describe(error: BaseException) -> str:
 class DockerBackend:
     name = "docker"
 
-    def __init__(self, engine: aiodocker.Docker, facts: Json, image_id: str) -> None:
+    def __init__(self, engine: aiodocker.Docker, facts: Json, image_id: str, first_id: str = "") -> None:
         self._engine = engine
         self._facts = facts
-        self._image_id = image_id
+        self.image_id = image_id
+        self._first_id = first_id or image_id  # Installed packages outlast an upgrade of the image.
 
     def guest_path(self, path: PurePath) -> str:
         drive = "".join(filter(str.isalnum, path.drive)).lower()
@@ -119,9 +122,11 @@ class DockerBackend:
 
     async def _start(self, spec: SandboxSpec) -> Transport:
         skills = list(map(self.skills_path, spec.skills))
-        own, shared = spec.environments(f"docker-{self._image_id.removeprefix('sha256:')[:12]}")
-        packages = {_PACKAGES: Mount(own, read_only=spec.workdir is None)}
-        packages |= {_SHARED_PACKAGES: Mount(shared, read_only=True)} if shared else {}
+        packages = {_SETUP: Mount(spec.setup, read_only=not spec.is_for_setup)} if spec.setup else {}
+        if not spec.is_for_setup:
+            own, shared = spec.environments(f"docker-{self._first_id.removeprefix('sha256:')[:12]}")
+            packages[_PACKAGES] = Mount(own, read_only=spec.workdir is None)
+            packages |= {_SHARED_PACKAGES: Mount(shared, read_only=True)} if shared else {}
         transport = None
         try:
             config = self._config(spec, self._mounts(spec, skills, packages))
@@ -129,11 +134,12 @@ class DockerBackend:
             await transport.start()
             settings = spec.guest_settings(
                 workdir=spec.workdir and self.guest_path(spec.workdir),
-                packages=_PACKAGES,
-                shared_packages=shared and _SHARED_PACKAGES,
+                packages=_SETUP if spec.is_for_setup else _PACKAGES,
+                shared_packages=_SHARED_PACKAGES if _SHARED_PACKAGES in packages else None,
                 skills=skills,
                 scratch_roots=_SCRATCH,
                 has_mounts=True,
+                time_zone=time_zone(spec.env.get("TZ")),
             )
             await transport.boot(settings)
         except (*ENGINE_ERRORS, SandboxError) as error:
@@ -160,9 +166,11 @@ class DockerBackend:
         }
         if self._facts.get("CpuCfsQuota", True):
             host_config["NanoCpus"] = int(cpus * 1e9)
+        is_set_up = spec.setup and not spec.is_for_setup
+        python = [f"{_SETUP}/bin/python", "-c"] if is_set_up else ["/bin/sh", "-c", _FIND_PYTHON, "sh"]
         return {
-            "Image": self._image_id,
-            "Entrypoint": ["/bin/sh", "-c", _FIND_PYTHON, "sh", BOOTSTRAP],
+            "Image": self.image_id,
+            "Entrypoint": [*python, BOOTSTRAP],
             "Cmd": [],
             "User": self._user(),
             "WorkingDir": "/",

@@ -1,15 +1,9 @@
 """Finds or builds the sandbox image."""
 
 import asyncio
-import io
 import re
-import tarfile
 import tempfile
 from collections.abc import AsyncIterator
-from dataclasses import dataclass
-from importlib import resources
-from pathlib import Path
-from typing import IO
 
 import aiodocker
 
@@ -18,40 +12,36 @@ from ...errors import InputError, SandboxError
 from ...events import Emit, Notice, Progress
 from ..transport import Json
 from .docker import ENGINE_ERRORS, describe
+from .recipe import DEFAULT_TAG, FIRST_TAG, Recipe
 
-# The number goes up with each change to the Dockerfile that old images cannot do without.
-DEFAULT_TAG = "freeact-reflexion:1"
-DEFAULT_BASE = "python:3.12-slim"
-PACKAGES = ("ipykernel>=7.1,<8", "pandas", "matplotlib", "openpyxl", "markdownify")
 REGISTRY_SECONDS = 8
+# Holds the id of the image that one was upgraded from. Packages that were installed on that one still fit.
+UPGRADED_FROM = "freeact-reflexion.upgraded-from"
 
-_TAG = re.compile(r"[\w][\w.:/@-]*", re.ASCII)
+# The steps that a build can do without, by the Dockerfile's argument for each.
+_OPTIONAL = {"DATA_PACKAGES": "the data packages", "SYSTEM_TOOLS": "git and the fonts"}
 
 
-@dataclass(frozen=True)
-class Recipe:
-    """With `wheels`, packages come from that folder alone, so the build needs no network."""
+class _BuildError(SandboxError):
+    """`argument` is the one that the Dockerfile declares last before the step that failed."""
 
-    tag: str = DEFAULT_TAG
-    base: str = DEFAULT_BASE
-    packages: tuple[str, ...] = ()
-    wheels: Path | None = None
-    system_packages: tuple[str, ...] = ()
-
-    def __post_init__(self) -> None:
-        for name in (self.tag, self.base):
-            if not _TAG.fullmatch(name):
-                raise InputError(f"{name!r} is not an image name. Write it as name or name:tag.")
-        if self.wheels and not any(self.wheels.glob("*.whl")):
-            raise InputError(f"There are no wheels in {self.wheels}. Fill it with `pip download`.")
+    def __init__(self, reason: str, argument: str) -> None:
+        super().__init__(f"the image build failed ({reason})")
+        self.reason = reason
+        self.argument = argument
 
 
 async def obtain(engine: aiodocker.Docker, tag: str | None, emit: Emit) -> str:
     """Return the image's id. Ours is built when it is missing; any other is pulled."""
-    recipe = Recipe(tag or DEFAULT_TAG)
+    recipe = Recipe(tag or DEFAULT_TAG, has_data_tools=tag != FIRST_TAG)
     if image_id := await find(engine, recipe.tag):
         return image_id
-    if recipe.tag == DEFAULT_TAG:
+    if recipe.tag == DEFAULT_TAG and (first := await find(engine, FIRST_TAG)):
+        # It may hold the user's own base and packages, and there may be no network to build another.
+        remedy = f"`freeact-reflexion image build --base {FIRST_TAG}` adds them"
+        emit(Notice(f"Using the earlier image {FIRST_TAG}, which lacks the tools for data. {remedy}."))
+        return first
+    if recipe.tag in (DEFAULT_TAG, FIRST_TAG):
         return await build(engine, recipe, emit)
     try:
         await _pull(engine, recipe.tag, emit)
@@ -64,30 +54,54 @@ async def obtain(engine: aiodocker.Docker, tag: str | None, emit: Emit) -> str:
 
 
 async def build(engine: aiodocker.Docker, recipe: Recipe, emit: Emit) -> str:
+    """Leave out optional steps that fail. If the Dockerfile passed over them, Docker would cache the failure."""
     if not await find(engine, recipe.base):
         await _pull(engine, recipe.base, emit)
-    emit(Notice(f"Building the sandbox image {recipe.tag}. This is done once, in a minute or two."))
-    label, done, total, complaint = "Building the image", 0, 1, ""
-    with tempfile.TemporaryFile() as context:
-        await asyncio.to_thread(_write_context, context, recipe)
-        arguments = {"BASE": recipe.base, "PIP_OPTIONS": "--no-index" if recipe.wheels else ""}
-        arguments["SYSTEM_PACKAGES"] = " ".join(recipe.system_packages)
+    emit(Notice(f"Building the sandbox image {recipe.tag}. This is done once, in a few minutes."))
+    first = await find(engine, FIRST_TAG) if (recipe.base, recipe.tag) == (FIRST_TAG, DEFAULT_TAG) else None
+    arguments = recipe.arguments()
+    while True:
         try:
-            async for item in engine.images.build(
-                fileobj=context, encoding="identity", tag=recipe.tag, buildargs=arguments, forcerm=True, stream=True
-            ):
+            await _run_build(engine, recipe, arguments, {UPGRADED_FROM: first} if first else {}, emit)
+        except _BuildError as error:
+            if not (error.argument in _OPTIONAL and arguments[error.argument]):
+                raise
+            emit(Notice(f"Going on without {_OPTIONAL[error.argument]}, which cannot be installed ({error.reason})."))
+            arguments = {**arguments, error.argument: ""}
+        else:
+            return await find(engine, recipe.tag) or recipe.tag
+
+
+async def first_id(engine: aiodocker.Docker, image_id: str) -> str:
+    """The id that an image had before it was upgraded, or else its own."""
+    try:
+        labels = ((await engine.images.inspect(image_id)).get("Config") or {}).get("Labels") or {}
+    except ENGINE_ERRORS as error:
+        raise SandboxError(f"Docker cannot look up {image_id} ({describe(error)})") from error
+    earlier = str(labels.get(UPGRADED_FROM))
+    return earlier if re.fullmatch("sha256:[0-9a-f]+", earlier) else image_id
+
+
+async def _run_build(
+    engine: aiodocker.Docker, recipe: Recipe, arguments: dict[str, str], labels: dict[str, str], emit: Emit
+) -> None:
+    label, done, total, complaint, argument = "Building the image", 0, 1, "", ""
+    with tempfile.TemporaryFile() as context:
+        await asyncio.to_thread(recipe.write_context, context)
+        options: Json = {"tag": recipe.tag, "buildargs": arguments, "labels": labels, "forcerm": True}
+        try:
+            async for item in engine.images.build(fileobj=context, encoding="identity", stream=True, **options):
                 line = one_line(as_on_screen(item.get("stream", "")), 200)
-                if step := re.match(r"Step (\d+)/(\d+)", line):
-                    done, total = int(step[1]) - 1, int(step[2])
-                if "error" in line.lower():
+                if step := re.match(r"Step (\d+)/(\d+)(?: ?: ARG (\w+))?", line, re.IGNORECASE):
+                    done, total, argument, complaint = int(step[1]) - 1, int(step[2]), step[3] or argument, ""
+                elif "error" in line.lower() or line.startswith("E: "):
                     complaint = line
                 if line:
                     emit(Progress(label, done, total, line))
         except ENGINE_ERRORS as error:
-            raise SandboxError(f"the image build failed ({complaint or describe(error)})") from error
+            raise _BuildError(complaint or describe(error), argument) from error
         finally:
             emit(Progress(label, total, total))
-    return await find(engine, recipe.tag) or recipe.tag
 
 
 async def find(engine: aiodocker.Docker, name: str) -> str | None:
@@ -117,18 +131,3 @@ async def _pull(engine: aiodocker.Docker, name: str, emit: Emit) -> None:
     finally:
         if layers:
             emit(Progress(label, 1, 1))
-
-
-def _write_context(file: IO[bytes], recipe: Recipe) -> None:
-    texts = {
-        "Dockerfile": resources.files(__package__).joinpath("Dockerfile").read_bytes(),
-        "inputs/requirements.txt": "\n".join((*PACKAGES, *recipe.packages)).encode(),
-    }
-    with tarfile.open(fileobj=file, mode="w", dereference=True) as archive:
-        for name, content in texts.items():
-            entry = tarfile.TarInfo(name)
-            entry.size = len(content)
-            archive.addfile(entry, io.BytesIO(content))
-        for wheel in sorted(recipe.wheels.glob("*.whl")) if recipe.wheels else []:
-            archive.add(wheel, f"inputs/{wheel.name}")
-    file.seek(0)

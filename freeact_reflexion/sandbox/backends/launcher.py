@@ -17,6 +17,7 @@ import socket
 import struct
 import sys
 import tempfile
+import types
 from typing import Any
 
 _PR_SET_CHILD_SUBREAPER = 36
@@ -25,6 +26,7 @@ _FS_REFER, _FS_RESOLVE_UNIX = 1 << 13, 1 << 16
 _SCOPE_ABSTRACT_SOCKETS_AND_SIGNALS = 3
 _CLONE_NEWNS, _CLONE_NEWUSER = 0x20000, 0x10000000
 _MS_NOSUID_NODEV, _MS_RECURSIVE_SLAVE = 0x6, 0x84000
+_MS_BIND, _MS_REMOUNT_READ_ONLY = 0x1000, 0x21
 SHARED_MEMORY = "/dev/shm"
 
 libc = ctypes.CDLL(None, use_errno=True)
@@ -58,7 +60,18 @@ def _mount_shared_memory(namespaces: int) -> bool:
     return True
 
 
+def make_read_only(folder: str) -> None:
+    """In this process's own mount namespace. Landlock cannot take back part of a folder that it grants."""
+    path = os.fsencode(folder)
+    with contextlib.suppress(OSError):
+        kept = os.statvfs(path).f_flag & (os.ST_NOSUID | os.ST_NODEV | os.ST_NOEXEC)  # These may not be dropped.
+        _checked(libc.mount(path, path, None, ctypes.c_ulong(_MS_BIND), None))
+        _checked(libc.mount(None, path, None, ctypes.c_ulong(_MS_BIND | _MS_REMOUNT_READ_ONLY | kept), None))
+
+
 def confine(rules: dict[str, Any], scratch: str) -> None:
+    # nono's audit log is not used here. It would import pydantic, a third of the time that a sandbox takes to start.
+    sys.modules["nono_py.audit"] = types.ModuleType("nono_py.audit")
     import nono_py as nono
 
     if not nono.is_supported():
@@ -148,11 +161,16 @@ def main() -> None:
         if orders["rules"]:
             if own_shared_memory(orders["rules"]):
                 settings["scratch_roots"].append(SHARED_MEMORY)
+                for folder in orders["rules"]["read_only"]:
+                    make_read_only(folder)
             else:
                 settings["shared_folder"] = SHARED_MEMORY
             confine(orders["rules"], scratch)
         env = {**os.environ, "TMPDIR": scratch, "FREEACT_LAUNCHER": json.dumps(settings)}
-        os.execve(sys.executable, [sys.executable, "-c", orders["bootstrap"]], env)
+        try:  # Only now, under confinement: sandboxed code may have written this interpreter.
+            os.execve(orders["python"], [orders["python"], "-B", "-c", orders["bootstrap"]], env)
+        except OSError as error:
+            sys.exit(f"{orders['python']} cannot start ({error.strerror})")
     os.close(1)
     supervisors_line.close()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())

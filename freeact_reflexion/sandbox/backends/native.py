@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 
 from ...errors import SandboxError
+from ..lent_packages import lent_folder
 from ..spec import SandboxSpec
 from ..transport import BOOTSTRAP, Transport
 
@@ -17,6 +18,7 @@ SYSTEM_READABLE = (
     "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/usr", "/etc", "/nix/store",
     "/proc/cpuinfo", "/proc/meminfo", "/proc/stat", "/proc/filesystems", "/sys/devices/system/cpu",
     "/etc/resolv.conf", "/etc/localtime", "/dev/random", "/dev/urandom",
+    "/sys/fs/cgroup/cpu.max", "/sys/fs/cgroup/cpu/cpu.cfs_quota_us", "/sys/fs/cgroup/cpu/cpu.cfs_period_us",
     "/System", "/Library", "/opt/homebrew", "/private/var/db/timezone",
 )  # fmt: skip
 # /dev/shm holds the locks that multiprocessing needs.
@@ -50,15 +52,19 @@ class NativeBackend:
         return NativeBackend(confined=True)
 
     async def launch(self, spec: SandboxSpec) -> Transport:
-        python = hashlib.sha256(f"{sys.prefix} {sys.version}".encode()).hexdigest()[:12]
-        packages, shared = spec.environments(f"native-{python}")
+        project = spec.python
+        identity = project.identity if project else f"{sys.prefix} {sys.version}"
+        packages, shared = spec.environments(f"native-{hashlib.sha256(os.fsencode(identity)).hexdigest()[:12]}")
+        lent = lent_folder(project, spec.packages) if project else None
         read = [*readable_roots(), packages, spec.outputs, *spec.skills, *(g.path for g in spec.grants)]
-        read += [shared] if shared else []
-        write = [*SYSTEM_WRITABLE, *(g.path for g in spec.grants if not g.read_only)]
+        read += filter(None, [shared, lent, *(project.needs_beside(read) if project else ())])
+        write = [*map(Path, SYSTEM_WRITABLE), *(g.path for g in spec.grants if not g.read_only)]
         rules = {"read": read, "write": [*write, *([packages] if spec.workdir else [])], "network": spec.network}
-        orders = {"bootstrap": BOOTSTRAP, "rules": rules if self.name == "native" else None}
+        rules["read_only"] = [project.prefix] if project and project.is_inside(write) else []
+        python = project.executable if project else sys.executable
+        orders = {"bootstrap": BOOTSTRAP, "python": python, "rules": rules if self.name == "native" else None}
         env = {name: os.environ[name] for name in _INHERITED if name in os.environ}
-        env.update(PATH=os.environ.get("PATH", os.defpath), LANG="C.UTF-8", PYTHONUSERBASE=site.getuserbase())
+        env.update(PATH=_search_path(lent), LANG="C.UTF-8", PYTHONUSERBASE=site.getuserbase())
         process = await asyncio.create_subprocess_exec(
             *(sys.executable, "-P", Path(__file__).with_name("launcher.py"), json.dumps(orders, default=str)),
             stdin=asyncio.subprocess.PIPE,
@@ -76,12 +82,22 @@ class NativeBackend:
                 shared_packages=shared and str(shared),
                 skills=list(map(str, spec.skills)),
                 memory=spec.limits.memory_bytes,
+                lent=lent and str(lent),
             )
         )
         return transport
 
     async def close(self) -> None:
         pass
+
+
+def _search_path(lent: Path | None) -> str:
+    """On a project's Python, a program that it lacks must not be found among ours, and run on other packages."""
+    path = os.environ.get("PATH", os.defpath)
+    if lent is None:
+        return path
+    ours = str(Path(sys.prefix, "bin")) if sys.prefix != sys.base_prefix else None
+    return os.pathsep.join([str(lent / "bin"), *(entry for entry in path.split(os.pathsep) if entry != ours)])
 
 
 class _ProcessTransport(Transport):

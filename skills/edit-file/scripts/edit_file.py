@@ -4,14 +4,20 @@ import codecs
 import difflib
 from pathlib import Path
 
-_MARKS = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+try:
+    from freeact_guest import files
+except ModuleNotFoundError:  # Outside the sandbox, as in an exported script.
+    from freeact_reflexion.sandbox.guest import files
 
 
-def edit_file(path: str, old: str, new: str, everywhere: bool = False) -> str:
+def edit_file(path: str, old: str, new: str, everywhere: bool = False, encoding: str | None = None) -> str:
     """Replace `old` by `new`, and return the diff. If `old` is missing or ambiguous, nothing is changed."""
     data = Path(path).read_bytes()
-    encoding = _encoding(data)
-    text = data.decode(encoding)
+    # Plain "utf-16" would write the file back in this machine's byte order.
+    encoding = encoding or ("utf-16-be" if data.startswith(codecs.BOM_UTF16_BE) else files.encoding_of(data))
+    text = data.decode(encoding, "surrogateescape")
+    if text.encode(encoding, "surrogateescape") != data:
+        raise ValueError(f"Saving {path} as {encoding} would change other text in it. Pass the right encoding=.")
     if "\r\n" in text and (old not in text or "\n" not in old):
         old, new = (part.replace("\r\n", "\n").replace("\n", "\r\n") for part in (old, new))
     count = text.count(old) if old else 0
@@ -21,18 +27,5 @@ def edit_file(path: str, old: str, new: str, everywhere: bool = False) -> str:
     if count > 1 and not everywhere:
         raise ValueError(f"{path} holds that text {count} times. Quote more of it, or pass everywhere=True.")
     edited = text.replace(old, new)
-    Path(path).write_bytes(edited.encode(encoding))
+    Path(path).write_bytes(edited.encode(encoding, "surrogateescape"))
     return "\n".join(difflib.unified_diff(text.splitlines(), edited.splitlines(), str(path), str(path), lineterm=""))
-
-
-def _encoding(data: bytes) -> str:
-    """One under which the untouched bytes come back as they were."""
-    if data[:2] in _MARKS:
-        return _MARKS[data[:2]]
-    for encoding in ("utf-8", "cp1252"):
-        try:
-            data.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-        return encoding
-    return "latin-1"

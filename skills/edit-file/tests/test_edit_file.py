@@ -3,6 +3,13 @@ from pathlib import Path
 from edit_file import edit_file
 
 
+def test_keeps_a_byte_order_and_a_japanese_encoding():
+    for start, encoding in (("\ufeff", "utf-16-be"), ("", "cp932")):
+        Path("a.txt").write_bytes(f"{start}都市は東京です。\n金額は十円です。\n".encode(encoding))
+        edit_file("a.txt", "東京", "大阪")
+        assert Path("a.txt").read_bytes() == f"{start}都市は大阪です。\n金額は十円です。\n".encode(encoding)
+
+
 def test_keeps_encoding_and_line_endings():
     for encoding in ("utf-8", "utf-8-sig", "utf-16", "cp1252"):
         Path("a.txt").write_bytes("café\r\none\r\ntwo\r\n".encode(encoding))

@@ -19,7 +19,8 @@ from . import post_mortem
 from .findings import Advice, Finding
 
 SECONDS = 1.5
-MAX_FINDING = 500
+FINDINGS_SECONDS = 4
+MAX_FINDING = 590
 MAX_FINDINGS = 2000
 MAX_MESSAGE = 1500
 MAX_LINE = 200
@@ -54,39 +55,41 @@ def describe(error: BaseException, namespace: dict[str, Any]) -> dict[str, Any]:
         failure["cause"] = clip(earlier, MAX_LINE)
     if sys.version_info >= (3, 11) and isinstance(error, builtins.BaseExceptionGroup):
         failure["grouped"] = [clip(_summary(inner), MAX_LINE) for inner in error.exceptions[:5]]
-    return {**failure, **(_post_mortem(error, *frames[-1]) if frames else {})}
+    return {**failure, **(_post_mortem(error, summary, *frames[-1]) if frames else {})}
 
 
-def _post_mortem(error: BaseException, frame: FrameType, number: int) -> dict[str, Any]:
+def _post_mortem(error: BaseException, summary: str, frame: FrameType, number: int) -> dict[str, Any]:
     source, statement = source_line(frame, number), []
     with _time_limit():
         statement = post_mortem.failing_statement(frame, number)
         source = "; ".join(map(ast.unparse, statement)) or source
-    return {"source": clip(source, MAX_MESSAGE), "findings": bounded(post_mortem.findings(error, frame, statement))}
+    findings = bounded(post_mortem.findings(error, summary, frame, statement))
+    return {"source": clip(source, MAX_MESSAGE), "findings": findings}
 
 
 def bounded(findings: Iterator[Finding]) -> list[tuple[str, bool, str]]:
     """As many as fit the limits of size and time: each one's text, whether it advises, and the code advised."""
     kept, size = [], 0
-    with _time_limit():
+    with _time_limit(FINDINGS_SECONDS):
         for finding in findings:
             text, code = (finding.text, finding.code) if isinstance(finding, Advice) else (finding, "")
-            size += min(len(text), MAX_FINDING)
-            if size > MAX_FINDINGS:
-                break
-            kept.append((clip(text, MAX_FINDING), isinstance(finding, Advice), clip(code, MAX_FINDING)))
+            if code and len(text) > MAX_FINDING:  # Code with a piece cut out is worse than none.
+                text, code = text[: text.rindex(code)].rpartition(". ")[0] + ".", ""
+            if size + min(len(text), MAX_FINDING) <= MAX_FINDINGS:
+                size += min(len(text), MAX_FINDING)
+                kept.append((clip(text, MAX_FINDING), isinstance(finding, Advice), clip(code, MAX_FINDING)))
     return kept
 
 
 @contextlib.contextmanager
-def _time_limit() -> Iterator[None]:
+def _time_limit(seconds: float = SECONDS) -> Iterator[None]:
     """Give up on the block after a while, or at any error: the failure itself must get through."""
 
     def expire(number: int, frame: FrameType | None) -> None:
         raise KeyboardInterrupt
 
     handler = signal.signal(signal.SIGALRM, expire)
-    timer = signal.setitimer(signal.ITIMER_REAL, SECONDS, 0.1)
+    timer = signal.setitimer(signal.ITIMER_REAL, seconds, 0.1)
     try:
         with contextlib.suppress(BaseException):
             yield

@@ -21,11 +21,11 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
-from ..profiling import data_files
 from . import recorder, values
-from .findings import Advice, Finding, use
+from .findings import Advice, Finding, Focus, use
 
 MAX_NAMES = 5
+MAX_PARSED_LENGTH = 5 * 2**20
 _MISSING = object()
 
 
@@ -45,7 +45,7 @@ def failing_statement(frame: types.FrameType, line: int) -> list[ast.AST]:
     return [child for child in children if isinstance(child, (ast.expr, ast.withitem))]
 
 
-def findings(error: BaseException, frame: types.FrameType, statement: list[ast.AST]) -> Iterator[Finding]:
+def findings(error: BaseException, summary: str, frame: types.FrameType, statement: list[ast.AST]) -> Iterator[Finding]:
     """Most telling first, since the caller stops at its limits of size and time."""
     scope = {**vars(builtins), **frame.f_globals, **frame.f_locals}
     nodes = [node for root in statement for node in ast.walk(root)]
@@ -60,7 +60,13 @@ def findings(error: BaseException, frame: types.FrameType, statement: list[ast.A
             if text not in known:
                 yield f"In the assertion, `{text[:80]}` was {values.short(value, items=8)}."
     source = "; ".join(map(ast.unparse, statement))
-    for found in (_about_error(error, source, known, scope), _about_data(error), _about_names(known)):
+    frames = [value for value in known.values() if values.is_from(value, "pandas", "DataFrame")]
+    code = "".join(linecache.getlines(frame.f_code.co_filename))
+    nearby = re.findall(r"""\[['"](.+?)['"]\]""", code)
+    words = {str(node.value if isinstance(node, ast.Constant) else getattr(node, "attr", "")) for node in nodes}
+    words |= {value for value in known.values() if type(value) is str}
+    focus = Focus(type(error), summary, words - {""}, set(nearby), frames)
+    for found in (_about_error(error, source, code, known, scope), _about_data(focus), _about_names(known)):
         with contextlib.suppress(Exception):
             yield from found
 
@@ -92,7 +98,7 @@ def _look_up(node: ast.AST, scope: dict[str, Any]) -> Any:
 
 def _about_names(known: dict[str, Any]) -> Iterator[Finding]:
     for name, value in known.items():
-        if type(value) is str and value[:1] in ("[", "{") and len(value) < data_files.MAX_PARSED_BYTES:
+        if type(value) is str and value[:1] in ("[", "{") and len(value) < MAX_PARSED_LENGTH:
             with contextlib.suppress(ValueError):
                 json.loads(value)
                 yield use(f"`{name}` is JSON text, not yet parsed: use", f"json.loads({name})")
@@ -100,12 +106,17 @@ def _about_names(known: dict[str, Any]) -> Iterator[Finding]:
     yield from islice((f"`{name}` is {text}." for name, text in described if text), MAX_NAMES)
 
 
-def _about_error(error: BaseException, source: str, known: dict[str, Any], scope: dict[str, Any]) -> Iterator[Finding]:
+def _about_error(
+    error: BaseException, source: str, code: str, known: dict[str, Any], scope: dict[str, Any]
+) -> Iterator[Finding]:
+    """`source` is the failing statement, and `code` is all of the action or file that holds it."""
     first = error.args[0] if error.args and type(error.args[0]) is str else ""
     if isinstance(error, KeyError):
         keys = [key for value in known.values() for key in values.keys_of(value)]
         for wanted in re.findall(r"'([^']+)'", first) or [first.removeprefix("Column not found: ")]:
-            yield from _near(wanted, keys, "key")
+            # Then the table was misread, which the findings about its file say.
+            if not any(type(key) is str and wanted in re.split(r"[;|\t,]", key) != [key] for key in keys):
+                yield from list(_near(wanted, keys, "key")) or _no_column(wanted, known)
             for name, value in known.items():
                 if path := _path_to(wanted, value, depth=4):
                     yield Advice(f"The key {wanted!r} is further in, at `{name}{path}`.")
@@ -115,6 +126,8 @@ def _about_error(error: BaseException, source: str, known: dict[str, Any], scope
             owner = next((v for v in known.values() if f"'{values.type_name(v)}'" in first), None)
         yield from _near(match[1], [*_attributes(owner), *values.keys_of(owner)], "attribute")
     elif isinstance(error, NameError) and (match := re.search(r"'(\w+)'", first)):
+        if re.search(rf"(?m)^\s*{match[1]} *[-+*/]?=[^=]", code):
+            yield Advice(f"`{match[1]}` is used before it has a value: start with a line that sets it.")
         if line := _usual_import(match[1]):
             yield Advice(f"`{match[1]}` was never imported: start with `{line}`.")
         else:
@@ -135,6 +148,14 @@ def _near(wanted: str, candidates: Iterable[Any], noun: str) -> Iterator[Finding
     if close:
         options = " or ".join(values.short(plain[name]) for name in close)
         yield Advice(f"There is no {noun} {wanted!r}. The nearest is {options}.")
+
+
+def _no_column(wanted: str, known: dict[str, Any]) -> Iterator[Finding]:
+    for name, value in known.items():
+        titles = values.keys_of(value) if values.is_from(value, "pandas", "DataFrame") else []
+        if wanted and titles and wanted not in titles and "Unnamed: 1" not in titles:
+            yield f"`{name}` has no column {wanted!r}. Its columns are {values.listing(titles, values.MAX_COLUMNS)}."
+            return
 
 
 def _closest(wanted: str, names: Iterable[str], cutoff: float) -> list[str]:
@@ -211,15 +232,16 @@ def _parameter(parameter: inspect.Parameter) -> str:
     return f"{stars}{parameter.name}{default}"
 
 
-def _about_data(error: BaseException) -> Iterator[Finding]:
-    if isinstance(error, (NameError, ImportError, FileNotFoundError, KeyboardInterrupt)):
-        return
-    # Data that was read wrongly often fails only in a later action.
-    or_earlier = isinstance(error, (LookupError, ValueError, TypeError, AttributeError))
-    yield from about_files(recorder.opened_files(or_earlier))
+def _about_data(focus: Focus) -> Iterator[Finding]:
+    if not issubclass(focus.error, (NameError, ImportError, FileNotFoundError, KeyboardInterrupt)):
+        # Data that was read wrongly often fails only in a later action.
+        or_earlier = issubclass(focus.error, (LookupError, ValueError, TypeError, AttributeError))
+        yield from about_files(recorder.opened_files(or_earlier), focus)
 
 
-def about_files(paths: list[str]) -> Iterator[Finding]:
+def about_files(paths: list[str], focus: Focus | None = None) -> Iterator[Finding]:
     for path in paths[: recorder.MAX_FILES]:
+        from . import file_findings  # Only now, so that the kernel starts sooner.
+
         with contextlib.suppress(Exception):
-            yield from data_files.describe(path)
+            yield from file_findings.describe(path, focus)

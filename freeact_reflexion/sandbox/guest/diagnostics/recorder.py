@@ -47,6 +47,12 @@ def compared(statement: list[ast.AST]) -> list[tuple[str, Any]]:
     return [(text, _compared[text]) for text in texts if text in _compared]
 
 
+def is_data(path: str) -> bool:
+    """Whether a file is the user's, and no part of Python, a library or the system."""
+    is_library = "/site-packages/" in path or "/dist-packages/" in path or "/matplotlib/" in path
+    return not (is_library or path.startswith(_NOT_DATA) or path.endswith(_CODE))
+
+
 def _sides(node: ast.Assert) -> list[ast.expr]:
     test = node.test
     return [test.left, *test.comparators] if isinstance(test, ast.Compare) else [test]
@@ -60,7 +66,7 @@ def _on_audit(event: str, arguments: tuple[Any, ...]) -> None:
         path = str(path)
     if type(path) is not str or (event == "open" and arguments[2] & os.O_WRONLY):
         return
-    if not (path.startswith(_NOT_DATA) or path.endswith(_CODE) or "-packages" in path or "/matplotlib/" in path):
+    if is_data(path):
         _opened[:] = [*(other for other in _opened[-8:] if other != path), path]
 
 

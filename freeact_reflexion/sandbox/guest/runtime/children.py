@@ -56,11 +56,15 @@ class Command(Job):
 
 
 class Kernel(Job):
-    """A live kernel or a frozen copy. `line` carries descriptors to it and from it."""
+    """A live kernel or a frozen copy. `line` carries descriptors to it and from it.
 
-    def __init__(self, pid: int, line: socket.socket) -> None:
+    A copy `thaws` if it is safe for a kernel to go on in a fork of it.
+    """
+
+    def __init__(self, pid: int, line: socket.socket, thaws: bool = False) -> None:
         self.pid = pid
         self.line = line
+        self.thaws = thaws
 
     @classmethod
     def fresh(cls, settings: dict[str, Any], output: int) -> Kernel:
@@ -74,9 +78,13 @@ class Kernel(Job):
 
     def thaw(self, output: int) -> Kernel | None:
         """Have this frozen copy fork a live kernel."""
+        return self.fork(b"t", output) if self.thaws else None
+
+    def fork(self, order: bytes, output: int) -> Kernel | None:
+        """Have this frozen copy fork: to thaw ("t"), or to dump its variables into `output` ("d")."""
         ours, theirs = socket.socketpair()
         with contextlib.suppress(OSError, ValueError), theirs:
-            socket.send_fds(self.line, [b"t"], [theirs.fileno(), output])
+            socket.send_fds(self.line, [order], [theirs.fileno(), output])
             theirs.close()
             ours.settimeout(PATIENCE)
             pid = int(ours.recv(16))
@@ -119,7 +127,7 @@ def _become_kernel(settings: dict[str, Any], line: socket.socket, output: int) -
         os.closerange(line.fileno() + 1, 4096)
         # When memory runs out the kernel should be the one to go, so that it can be reported.
         with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "w") as file:
-            file.write("1000")
+            file.write("700")
         kernel.serve(settings, line)
     except BaseException:
         traceback.print_exc()

@@ -16,7 +16,9 @@ from . import packages
 
 def is_in_image(module: str) -> bool:
     """Whether the standard library or the image's own packages have this top-level module."""
-    spec = None if module == "test" else PathFinder.find_spec(module, sys.path)  # Projects have a `test` of their own.
+    here = os.path.join(os.getcwd(), "")  # An editable install puts the project's own folders on the path.
+    folders = [path for path in sys.path if path.endswith("-packages") or not os.path.join(path, "").startswith(here)]
+    spec = None if module == "test" else PathFinder.find_spec(module, folders)  # Projects have a `test` of their own.
     return module in sys.stdlib_module_names or bool(spec and spec.origin)
 
 

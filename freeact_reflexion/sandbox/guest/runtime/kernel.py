@@ -29,9 +29,11 @@ from traitlets.config import Config
 
 from ..diagnostics import recorder
 from ..services import dispatch
-from . import forks, host, packages, skill_finder
+from . import forks, host, import_hooks, libraries, own_modules, packages, skill_finder
+from .reloading import Reloader
 from .shell import ActionShell
 from .streams import Streams
+from .upgrades import Upgrades
 
 # The supervisor imports this module once, and every kernel is a fork of it. So load here what a
 # kernel would load on starting, but not debugpy, which is slow to import and never used.
@@ -45,15 +47,21 @@ del sys.modules["debugpy"]
 class ActionKernel(IPythonKernel):
     shell_class = Type(ActionShell)
     shell: ActionShell
+    upgrades: Upgrades
 
     def run(self, code: str) -> dict[str, Any]:
         self.shell.failure, self.shell.code, self.shell.failed_commands = None, code, 0
         importlib.invalidate_caches()
         recorder.begin()
+        is_job = dispatch.is_job(code)
         try:
             signal.signal(signal.SIGINT, signal.default_int_handler)
             try:
                 skill_finder.refresh(self.shell.user_ns)
+                if not is_job:
+                    for problem in skill_finder.take_problems():
+                        print(problem)
+                    self.shell.reloader.before_action()
                 # It never awaits, since the shell has a loop runner of its own.
                 self.do_execute(code, silent=False, store_history=False).send(None)
             finally:
@@ -65,7 +73,8 @@ class ActionKernel(IPythonKernel):
                 self.shell.showtraceback()
         failure = self.shell.failure
         reply = {"status": "error" if failure else "ok", "failure": failure}
-        return {**reply, "failed_commands": self.shell.failed_commands, **dispatch.take()}
+        old_code = [] if is_job else [*self.shell.reloader.take_notes(), *self.upgrades.take_notes()]
+        return {**reply, "failed_commands": self.shell.failed_commands, "old_code": old_code, **dispatch.take()}
 
 
 def serve(settings: dict[str, Any], line: socket.socket) -> None:
@@ -114,7 +123,16 @@ def _make_kernel(settings: dict[str, Any], loop: asyncio.AbstractEventLoop, stre
     kernel.shell.user_ns.update(host.make_tools(settings["tools"], streams.origin))
     recorder.install(kernel.shell)
     sys.path.insert(packages.first_site_index(), "")
+    _watch_imports(kernel)
     return kernel
+
+
+def _watch_imports(kernel: ActionKernel) -> None:
+    kernel.upgrades = Upgrades()
+    kernel.shell.reloader = Reloader(kernel.shell.user_ns)
+    kernel.shell.ast_transformers.append(kernel.shell.reloader.imports)
+    observers = [own_modules.observe, kernel.upgrades.observe, import_hooks.after_import(libraries.HOOKS)]
+    sys.meta_path.insert(0, import_hooks.ObservingFinder(observers))
 
 
 def _next_request(loop: asyncio.AbstractEventLoop) -> list[int]:

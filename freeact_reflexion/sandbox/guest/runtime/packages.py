@@ -7,17 +7,25 @@ environment that all folders of the workspace share.
 
 from __future__ import annotations
 
+import contextlib
 import fcntl
+import glob
 import os
 import shlex
+import shutil
 import site
 import sys
 import venv
 from typing import Any
 
+from . import no_procfs
+
 _PIP = '#!/bin/sh\nexec "$(dirname "$0")/python" -m pip "$@"\n'
 # Keeps a program's own folder, which actions can write, off the import path.
 _SAFE_PATH = ["-P"] if sys.version_info >= (3, 11) else []
+# pytest-asyncio is there for skills' tests. It would open each run of a project's own with this warning.
+_QUIET_ASYNCIO = """-W 'ignore:The configuration option "asyncio_default_fixture_loop_scope"'"""
+_FONTS = "_freeact_fonts"
 _FALLBACK = """
 import importlib.machinery, sys
 
@@ -50,17 +58,27 @@ def prepare(folder: str, shared: str | None) -> None:
         PIP_DISABLE_PIP_VERSION_CHECK="1",
         PIP_ROOT_USER_ACTION="ignore",
         PIP_NO_INPUT="1",
+        PYTEST_ADDOPTS=_QUIET_ASYNCIO,
     )
     lock = os.open(folder, os.O_RDONLY)
     try:
         fcntl.flock(lock, fcntl.LOCK_EX)  # Sessions may share a working folder.
         _create(folder, shared)
+        is_writable = True
     except OSError:
-        return  # Read-only, as when a skill is tried out.
+        is_writable = False  # As when a skill is tried out.
     finally:
         os.close(lock)
-    # Matplotlib takes seconds to index fonts, so its index is kept too.
-    os.environ["MPLCONFIGDIR"] = os.path.join(folder, "matplotlib")
+    _keep_font_index(os.path.join(folder, "matplotlib"), is_writable)
+
+
+def _keep_font_index(kept: str, is_writable: bool) -> None:
+    """Matplotlib takes seconds to index fonts. It reads its index only from a folder that it can write."""
+    folder = os.environ["MPLCONFIGDIR"] = kept if is_writable else os.path.join(os.environ["HOME"], ".matplotlib")
+    for index in () if is_writable else glob.glob(os.path.join(glob.escape(kept), "fontlist-*.json")):
+        with contextlib.suppress(OSError):
+            os.makedirs(folder, exist_ok=True)
+            shutil.copy(index, folder)
 
 
 def activate(environments: list[str]) -> None:
@@ -84,6 +102,7 @@ def untainted_environment(environments: list[str], home: str) -> dict[str, str]:
     """
     with open(os.path.join(home, "sitecustomize.py"), "w") as file:
         file.write(_FALLBACK.format(folders=list(map(site_packages, environments))))
+        file.write(no_procfs.start_up_line())
     folders = [os.path.join(environment, "bin") for environment in environments]
     shims = os.path.join(home, "bin")  # Apart from PYTHONPATH, where a program `json.py` would be a module.
     os.mkdir(shims)
@@ -97,6 +116,7 @@ def untainted_environment(environments: list[str], home: str) -> dict[str, str]:
                 _write_script(os.path.join(shims, name), f'#!/bin/sh\nexec {command} "$@"\n')
     path = [entry for entry in os.environ["PATH"].split(os.pathsep) if entry not in folders and os.path.isabs(entry)]
     variables = {"PATH": os.pathsep.join([*path, shims]), "HOME": home, "PYTHONPATH": home, "PYTHONNOUSERSITE": "1"}
+    variables["PYTEST_ADDOPTS"] = f"{_QUIET_ASYNCIO} {os.environ.get('PYTEST_ADDOPTS', '')}"
     return {**{k: v for k, v in os.environ.items() if k not in ("VIRTUAL_ENV", "MPLCONFIGDIR")}, **variables}
 
 
@@ -120,6 +140,15 @@ def _create(folder: str, shared: str | None) -> None:
     lines = [*site.getsitepackages(), *(path for path in sys.path if path.endswith("-packages"))]
     if shared:
         lines.insert(0, f"import site; site.addsitedir({site_packages(shared)!r})")
+    _copy_fonts_module(folder)
+    lines.append(f"import sys, {_FONTS}; sys.meta_path.insert(0, {_FONTS}.FallbackFinder)")
     with open(f"{lower_layers}.new", "w") as file:  # Each time, since the workspace may have been moved.
         file.write("".join(f"{line}\n" for line in dict.fromkeys(lines)))
     os.replace(f"{lower_layers}.new", lower_layers)
+
+
+def _copy_fonts_module(folder: str) -> None:
+    """A script that an action starts draws plots too, and cannot import our code."""
+    copy = os.path.join(site_packages(folder), f"{_FONTS}.py")
+    shutil.copyfile(os.path.join(os.path.dirname(__file__), "fonts.py"), f"{copy}.new")
+    os.replace(f"{copy}.new", copy)

@@ -6,6 +6,7 @@ The native sandbox has no `/proc`, so there the launcher runs this file and answ
 from __future__ import annotations
 
 import contextlib
+import os
 from collections.abc import Iterable
 from socket import AF_UNIX
 from typing import NamedTuple
@@ -47,9 +48,19 @@ def _listens(process: psutil.Process) -> bool:
         connections = getattr(process, "net_connections", None) or process.connections  # Its name before psutil 6.
         return any(
             socket.laddr if socket.family == AF_UNIX else socket.status == psutil.CONN_LISTEN
-            for socket in connections("all")
+            for socket in connections("unix" if _has_only_unix_sockets(process.pid) else "all")
         )
     return False
+
+
+def _has_only_unix_sockets(pid: int) -> bool:
+    """True of most processes. It spares reading Linux's tables of TCP sockets, which takes 10 ms each time."""
+    try:
+        descriptors = [f"/proc/{pid}/fd/{name}" for name in os.listdir(f"/proc/{pid}/fd")]
+        sockets = [path for path in descriptors if os.readlink(path).startswith("socket:")]
+        return all(os.getxattr(path, "system.sockprotoname").startswith(b"UNIX") for path in sockets)
+    except OSError:
+        return False
 
 
 def _is_worker(process: psutil.Process) -> bool:

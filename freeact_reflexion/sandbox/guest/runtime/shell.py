@@ -2,40 +2,30 @@
 
 from __future__ import annotations
 
-import base64
 import contextlib
 import importlib
 import shutil
 import subprocess
 import sys
+from types import CodeType
 from typing import Any
 
 from ipykernel.zmqshell import ZMQInteractiveShell
 from IPython.core.displayhook import DisplayHook
 from IPython.core.displaypub import DisplayPublisher
+from IPython.core.formatters import DisplayFormatter
 from traitlets import Type
 
 from ..diagnostics import exceptions
-from . import host
+from .display import is_plain, show
+from .reloading import Reloader
 
 SHELL = shutil.which("bash") or "/bin/sh"
 
 
-def show(data: dict[str, Any]) -> None:
-    """Send an image to the host, and print anything else."""
-    for kind in ("image/png", "image/jpeg"):
-        if kind in data:
-            image = data[kind]
-            encoded = base64.b64encode(image).decode() if isinstance(image, bytes) else image
-            try:
-                host.call("display_data", {"data": {"image/png": encoded}})
-            except host.HostError as error:
-                print(f"[image not saved: {error}]")
-            return
-    for kind in ("text/markdown", "text/plain"):
-        if kind in data:
-            print(data[kind])
-            return
+class _Formatter(DisplayFormatter):
+    def format(self, obj: Any, include: Any = None, exclude: Any = None) -> Any:
+        return super().format(obj, include, [*(exclude or ()), "text/html"] if is_plain(obj) else exclude)
 
 
 class _Results(DisplayHook):
@@ -76,6 +66,12 @@ class ActionShell(ZMQInteractiveShell):
     failure: dict[str, Any] | None = None
     code = ""
     failed_commands = 0
+    reloader: Reloader
+
+    def init_display_formatter(self) -> None:
+        formatter: Any = _Formatter(parent=self)
+        self.display_formatter = formatter
+        self.configurables.append(formatter)
 
     def init_magics(self) -> None:
         super().init_magics()
@@ -87,7 +83,7 @@ class ActionShell(ZMQInteractiveShell):
 
     def init_hooks(self) -> None:
         super().init_hooks()
-        self.set_hook("show_in_pager", lambda shell, data, **_: show(_bundle(data)), 50)
+        self.set_hook("show_in_pager", lambda shell, data, **_: print(_page(data)), 50)
 
     def init_virtualenv(self) -> None:
         pass
@@ -95,6 +91,11 @@ class ActionShell(ZMQInteractiveShell):
     def _tee(self, channel: str) -> Any:
         """IPython would keep a copy of everything printed."""
         return contextlib.nullcontext()
+
+    async def run_code(self, code_obj: CodeType, result: Any = None, *, async_: bool = False) -> Any:
+        """Run one top-level statement. The one before it may have edited a module."""
+        self.reloader.before_statement(code_obj)
+        return await super().run_code(code_obj, result, async_=async_)
 
     def ask_exit(self) -> None:
         raise SystemExit
@@ -135,5 +136,5 @@ def _disarm(result: Any) -> None:
         result.error_in_exec = RuntimeError()
 
 
-def _bundle(data: Any) -> dict[str, Any]:
-    return data if isinstance(data, dict) else {"text/plain": data}
+def _page(data: Any) -> Any:
+    return data.get("text/plain", "") if isinstance(data, dict) else data

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import gc
 import json
 import os
 import signal
@@ -20,6 +21,7 @@ from typing import Any
 from . import packages
 from .background import Background
 from .children import Command, Kernel
+from .dump_files import DumpFiles
 from .housekeeping import Housekeeping
 from .output import Output
 from .polling import MAX_MESSAGE_BYTES, Poller
@@ -37,8 +39,9 @@ class Supervisor:
         self.output = Output(self.poller)
         self.kernel: Kernel | None = None
         self.frozen: dict[str, Kernel] = {}
+        self.dumps = DumpFiles(settings["scratch"], self.poller)
         launcher = socket.socket(fileno=settings["launcher"]) if settings["launcher"] else None
-        self.background = Background(launcher, lambda pid: any(copy.pid == pid for copy in self.frozen.values()))
+        self.background = Background(launcher, self.is_copy)
         self.housekeeping = Housekeeping(settings, self.background)
         self.command: Command | None = None
         self.request: Json | None = None
@@ -65,6 +68,9 @@ class Supervisor:
             if self.output.waiting and time.monotonic() - flushed >= FLUSH_SECONDS:
                 self.send("stream", {"text": self.output.take()})
                 flushed = time.monotonic()
+
+    def is_copy(self, pid: int) -> bool:
+        return self.dumps.is_writer(pid) or any(copy.pid == pid for copy in self.frozen.values())
 
     def send(self, kind: str, content: Json) -> None:
         parent = self.request["header"] if self.request else {}
@@ -97,6 +103,21 @@ class Supervisor:
                 job.signal(getattr(signal, message["content"]["name"]))
         elif kind == "tool_reply":
             self.answer(message["content"]["call"], message["content"])
+        else:
+            self.serve_dump(kind, **message["content"])
+
+    def serve_dump(self, kind: str, name: str, question: str = "", **details: Any) -> None:
+        """These requests are answered at any time, also while an action runs."""
+
+        def answer(content: Json) -> None:
+            self.send("answer", {**content, "question": question})
+
+        if kind == "fill_dump":
+            self.dumps.fill(name, self.frozen.get(details["copy"]), details["orders"], answer)
+        elif kind == "read_dump":
+            answer(self.dumps.read(name, **details))
+        elif kind == "drop_dump":
+            self.dumps.drop(name)
 
     def start_kernel(self, checkpoint: str | None, clear_up: bool = False) -> None:
         self.drop_kernel()
@@ -154,7 +175,7 @@ class Supervisor:
 
     def on_frozen(self, request: Json, line: socket.socket, reply: Json) -> None:
         if "pid" in reply:
-            self.frozen[request["metadata"]["freeze"]] = Kernel(reply["pid"], line)
+            self.frozen[request["metadata"]["freeze"]] = Kernel(reply["pid"], line, reply["thaws"])
         else:
             line.close()
         self.finish(request, {"status": "ok", **reply})
@@ -242,6 +263,7 @@ def main(settings: Json) -> None:
     os.environ.update(settings["env"])
     if sys.platform == "linux":  # Adopt orphans, so that we see a thawed kernel die.
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    gc.freeze()  # Or each kernel's collections would walk all that is imported here, and so copy its pages.
     supervisor = Supervisor(settings)
     try:
         supervisor.serve()

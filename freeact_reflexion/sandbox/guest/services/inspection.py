@@ -8,13 +8,15 @@ import sys
 from typing import Any
 
 from ..diagnostics import exceptions, post_mortem, recorder, values
-from ..profiling import data_files
+from ..diagnostics.named_files import named_in
 from ..runtime import forks, skill_finder
 
 
 def about_files(task: str, also_those_read: bool) -> list[tuple[str, bool, str]]:
     opened = map(os.path.realpath, recorder.opened_files(or_earlier=True) if also_those_read else ())
-    return exceptions.bounded(post_mortem.about_files(list(dict.fromkeys([*data_files.named_in(task), *opened]))))
+    paths = list(dict.fromkeys([*named_in(task), *opened]))[: recorder.MAX_FILES]
+    # Each file has its own share of time and space.
+    return [finding for path in paths for finding in exceptions.bounded(post_mortem.about_files([path]))[:10]]
 
 
 def skill_folder(name: str) -> str | None:

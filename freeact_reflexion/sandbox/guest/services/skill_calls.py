@@ -14,6 +14,8 @@ import types
 import typing
 from typing import Any
 
+from ..drift import InputsChanged
+
 MAX_SHOWN = 10 * 2**20
 _BOOLEANS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
@@ -23,7 +25,17 @@ class UsageError(Exception):
 
 
 def call_skill(module: str, function: str, words: list[str], example: str) -> dict[str, Any]:
-    """`example` is a call that worked. It tells the types of parameters that state none."""
+    """`example` is a call that worked. It tells the types of parameters that state none.
+
+    There is no reply if the drift guard has stopped the call.
+    """
+    try:
+        return _call(module, function, words, example)
+    except InputsChanged:
+        return {}
+
+
+def _call(module: str, function: str, words: list[str], example: str) -> dict[str, Any]:
     loaded = importlib.import_module(module)
     try:
         target = _function(loaded, function)

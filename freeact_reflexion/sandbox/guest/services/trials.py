@@ -6,7 +6,6 @@ import base64
 import contextlib
 import fnmatch
 import hashlib
-import importlib.util
 import os
 import shutil
 import stat
@@ -16,6 +15,7 @@ from typing import Any
 
 _before: dict[str, tuple[int, str]] = {}
 _opened: set[str] = set()
+_replaced: set[str] = set()
 
 
 def begin_trial(name: str, source: str) -> None:
@@ -47,7 +47,10 @@ def copy_folder(source: str, mentioned: list[str], earlier: dict[str, Any], max_
     for path, content in earlier.items():
         if content is not None:
             _write(path, base64.b64decode(content))
+        elif os.path.dirname(path) not in earlier:
+            os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
     _watch(mentioned)
+    _watch_replacements()
 
 
 def place_inputs(source: str, wanted: dict[str, str], given: dict[str, str]) -> list[str]:
@@ -69,6 +72,8 @@ def place_inputs(source: str, wanted: dict[str, str], given: dict[str, str]) -> 
 def trial_files() -> dict[str, dict[str, str]]:
     """The digests of the files that were read, as they were then, and of the text files written."""
     opened = {os.path.relpath(path) for path in list(_opened)}
+    for path in _replaced:
+        _before.pop(path, None)
     present = _files(".", 100_000)
     gone = _before.keys() - set(present)
     changed = [p for p in present if p not in _before or (_stamp(p) != _before[p][0] and _digest(p) != _before[p][1])]
@@ -76,6 +81,15 @@ def trial_files() -> dict[str, dict[str, str]]:
         "read": {path: _before[path][1] for path in sorted(_before.keys() & {*opened, *changed, *gone})},
         "written": {path: _digest(path) if _is_text(path) else "" for path in sorted(changed)},
     }
+
+
+def folders() -> list[str]:
+    return [os.path.relpath(folder) for folder, _, _ in os.walk(".")]
+
+
+def make_folders(paths: list[str]) -> None:
+    for path in paths:
+        os.makedirs(path, exist_ok=True)
 
 
 def read_inputs(source: str, paths: list[str], max_bytes: int) -> list[str]:
@@ -88,17 +102,6 @@ def read_inputs(source: str, paths: list[str], max_bytes: int) -> list[str]:
     return contents
 
 
-def run_skill_test(file: str, function: str) -> None:
-    """Call one `test_` function of a skill's, in a copy of the folder that holds it."""
-    shutil.copytree(os.path.dirname(file), ".", dirs_exist_ok=True, copy_function=shutil.copyfile)
-    for folder, _, _ in os.walk("."):
-        os.chmod(folder, 0o700)
-    spec: Any = importlib.util.spec_from_file_location("skill_test", file)
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    getattr(module, function)()
-
-
 def _watch(mentioned: list[str]) -> None:
     _before.update((path, (_stamp(path), _digest(path))) for path in _files(".", 100_000))
     _opened.update(path for path in map(os.path.normpath, mentioned) if path in _before)
@@ -106,6 +109,20 @@ def _watch(mentioned: list[str]) -> None:
     def on_audit(event: str, arguments: tuple[Any, ...]) -> None:
         if event in ("open", "sqlite3.connect") and isinstance(arguments[0], (str, os.PathLike)):
             _opened.add(os.fsdecode(arguments[0]) or ".")
+
+    sys.addaudithook(on_audit)
+
+
+def _watch_replacements() -> None:
+    """A file that is emptied before it is read is a result and no input, even if it ends as it began."""
+    seen: set[str] = set()
+
+    def on_audit(event: str, arguments: tuple[Any, ...]) -> None:
+        if event in ("open", "sqlite3.connect") and isinstance(arguments[0], (str, os.PathLike)):
+            path = os.path.relpath(os.fsdecode(arguments[0]) or ".")
+            if event == "open" and arguments[2] & os.O_TRUNC and path not in seen:
+                _replaced.add(path)
+            seen.add(path)
 
     sys.addaudithook(on_audit)
 
