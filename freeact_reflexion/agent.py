@@ -1,8 +1,9 @@
 """`CodeActAgent`: the front door. It sets up a `RunContext` with the right hooks, and hands it to `core/`."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Awaitable, Iterable
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from typing import Unpack
 
 from .checkpoints.diffs import unified_diff
@@ -16,25 +17,30 @@ from .core.results import AttemptResult
 from .core.stream import Turn
 from .core.turn import revise_verdict, run_turn
 from .errors import InputError
-from .events import Emit, Event, Response, Restored, TurnStarted, Usage, Verdict
+from .events import Emit, Event, Response, Restored, TurnFinished, TurnStarted, Usage, Verdict
 from .executor import Executor
 from .memory.store import Memory
 from .models import prices
 from .models.base import Model
 from .models.model_client import Budget, require_price
+from .rules.keeping import RuleConfirmer
 from .run_options import Options, RunOptions, bounded, checked_task
 from .sessions.log import find_session
 from .sessions.session import Session
 from .skills.library import Library
 from .stock_hooks import AgentConfig, TurnHooks, checked_hooks
 from .storage.workspace import new_id
+from .turn_credit import follow_restore
 from .verification.strategy_runner import StrategyRunner
 
 
 class CodeActAgent:
     """Solves tasks by running code in `executor`, and learns in that executor's workspace.
 
-    `session` resumes a session by its id, or the "last". `model` may be replaced between turns.
+    `session` resumes a session by its id, or the "last", with its variables. `model` may be replaced between turns.
+
+    With `user_rules` it also follows the rules of the person who runs it. With `remember`, the model can keep words
+    from a task as a rule. If that is a function, it is asked whether to keep a rule in other words.
     """
 
     def __init__(
@@ -50,6 +56,8 @@ class CodeActAgent:
         approve: Approver | None = None,
         session: str | None = None,
         hooks: Iterable[Hooks] = (),
+        user_rules: bool = False,
+        remember: bool | RuleConfirmer = True,
     ) -> None:
         for given in (model, reflector_model or model):
             if not (hasattr(given, "stream") and hasattr(given, "info")):
@@ -58,13 +66,24 @@ class CodeActAgent:
             raise InputError("executor= takes the `executor` of an execution environment.")
         if not isinstance(memory, bool | Memory):
             raise InputError(f"memory= takes True, False or Memory(path), not {memory!r}.")
+        if not (isinstance(remember, bool) or callable(remember)):
+            raise InputError(f"remember= takes True, False or a function, not {remember!r}.")
         self.model = model
         self.session = find_session(executor.workspace, session) if session else new_id()
         self._executor = executor
         self._reflector_model = reflector_model
         self._system_extension = bounded(system_extension or "", "system_extension")
         library = Library.of(executor.spec, executor.workspace, saved=skills)
-        self._config = AgentConfig(library, memory, reflect, approve, checked_hooks(hooks))
+        self._config = AgentConfig(
+            library,
+            memory,
+            user_rules,
+            remember,
+            executor.memory_functions.tools,
+            reflect,
+            approve,
+            checked_hooks(hooks),
+        )
 
     @property
     def executor(self) -> Executor:
@@ -94,23 +113,43 @@ class CodeActAgent:
             # The checkpoint is taken in the background while the model thinks. The first action waits for it.
             session.begin_turn(started, run_id)
 
-            hooks = TurnHooks(self._config, session, critiques_attempts=lambda: options.strategy.reflects)
-            ctx = self._context(session, hooks, options.limits, listener, run_id)
+            hooks = TurnHooks(self._config, session, options)
+            ending: list[Event] = []  # Held back, so that whoever sees the turn end finds its variables being saved.
+
+            def pass_on(event: Event) -> None:
+                (ending.append if isinstance(event, TurnFinished) else listener)(event)
+
+            ctx = replace(self._context(session, hooks, options.limits, pass_on, run_id), on_timeout=options.on_timeout)
+            for notice in session.take_notices():
+                ctx.emit(notice)
             instructions = Instructions(options.answers, options.skill_sources, self._system_extension, options.images)
             verification = StrategyRunner(
                 options.strategy, options.verifiers, options.protect, options.attempts, hooks.critiques
             )
-            await run_turn(ctx, instructions, verification)
+            try:
+                with self._executor.memory_functions.serving(hooks.caller(ctx)):
+                    await run_turn(ctx, instructions, verification)
+            finally:
+                try:
+                    await session.save_variables()
+                finally:
+                    for event in (*session.take_notices(), *ending):
+                        listener(event)
+
+    async def resume(self) -> list[Event]:
+        """Bring a resumed session's variables back now, and not with its next turn. The events say which are back."""
+        async with self._using_executor() as session:
+            return [*session.take_notices()]
 
     async def undo(self) -> Restored:
-        """Revert the last turn: files, variables and conversation. Lessons and skills are kept."""
+        """Revert the last turn: files, variables and conversation. Rules, lessons and skills are kept, less credit."""
         async with self._rewinding() as session:
-            return await session.undo()
+            return await uninterrupted(self._with_credit(session, session.undo()))
 
     async def redo(self) -> Restored:
         """Take back the last undo."""
         async with self._rewinding() as session:
-            return await session.redo()
+            return await uninterrupted(self._with_credit(session, session.redo()))
 
     async def tasks(self) -> list[str]:
         """The tasks of this session's turns, less those that were undone."""
@@ -145,17 +184,24 @@ class CodeActAgent:
             await revise_verdict(ctx, self._last_attempt(Verdict("verified", "The user accepted it.", by="user")))
             return ctx.events
 
-    async def correct(self, why: str = "") -> list[Event]:
-        """Say that the last turn was wrong. It is reflected on, and `why` is kept as a taught lesson."""
-        async with self._after_turn() as (ctx, _, _):
+    async def correct(self, why: str = "", *, teach: bool = True) -> list[Event]:
+        """Say that the last turn was wrong. It loses its credit and is reflected on.
+
+        `why` is kept as a taught lesson. Without `teach` it is kept only if it states a rule, and then as a rule.
+        """
+        async with self._after_turn(teach) as (ctx, _, _):
             await revise_verdict(ctx, self._last_attempt(Verdict("failed", ctx.mask(why.strip()), by="user")))
             return ctx.events
 
     async def save_skill(self, name: str | None = None) -> list[Event]:
         """Make a skill of the last turn's work, even if that needs the network or host tools."""
         async with self._after_turn() as (ctx, hooks, response):
-            await hooks.skills.save_on_request(ctx, response, name)
+            await hooks.save_skill(ctx, response, name)
             return ctx.events
+
+    async def _with_credit(self, session: Session, restoring: Awaitable[Restored]) -> Restored:
+        restored, skills = await restoring, self._config.library.record
+        return await asyncio.to_thread(follow_restore, restored, session.state, self.memory, skills)
 
     def _context(self, session: Session, hooks: TurnHooks, limits: Limits, listener: Emit, run_id: str) -> RunContext:
         turn = session.state.turns[-1]
@@ -197,16 +243,18 @@ class CodeActAgent:
             lock.kernel_users.add(self.session)
             for model in (self.model, self._reflector_model):
                 self._executor.mask.add("API key", getattr(model, "api_key", ""))
-            yield await self._session()
+            session = await self._session()
+            await uninterrupted(session.load_variables())
+            yield session
 
     @asynccontextmanager
-    async def _after_turn(self) -> AsyncIterator[tuple[RunContext, TurnHooks, Response]]:
+    async def _after_turn(self, teaches: bool = True) -> AsyncIterator[tuple[RunContext, TurnHooks, Response]]:
         """A context in which to act on the last finished turn, with its hooks and its response."""
         async with self._using_executor() as session:
             turns = session.state.turns
             if not (turns and turns[-1].response):
                 raise InputError("There is no finished turn yet.")
-            hooks = TurnHooks(self._config, session)
+            hooks = TurnHooks(self._config, session, teaches=teaches)
             yield self._context(session, hooks, Limits(), lambda event: None, new_id()), hooks, turns[-1].response
 
     @asynccontextmanager
@@ -215,7 +263,11 @@ class CodeActAgent:
         with lock.held():
             if lock.last_user not in ("", self.session):
                 raise InputError("Another agent has since worked in this environment, and would lose that work.")
-            yield await self._session()
+            session = await self._session()
+            lock.kernel_users.add(self.session)
+            await uninterrupted(session.load_variables())  # A redo comes back to these.
+            yield session
+            session.notices.clear()  # They describe the variables from before.
 
     @property
     def _open_session(self) -> Session | None:

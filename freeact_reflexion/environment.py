@@ -15,10 +15,12 @@ from .common.masking import Masker
 from .errors import InputError
 from .events import Emit, Event, Notice, Progress
 from .executor import Executor
+from .memory_functions import MemoryFunctions
+from .sandbox import exposure
 from .sandbox.backends.choosing import SandboxKind, choose_backend
-from .sandbox.backends.native import readable_roots
 from .sandbox.host_tools import HostTool, distinct
-from .sandbox.private_paths import host_programs, private_paths
+from .sandbox.private_paths import private_paths
+from .sandbox.project_environment import ProjectEnvironment
 from .sandbox.spec import Mount, SandboxLimits, SandboxSpec
 from .skills.kernel_functions import library_tools
 from .skills.library import Library, skill_folders
@@ -60,6 +62,8 @@ async def execution_environment(
     limits: SandboxLimits | None = None,
     expose_private: bool = False,
     on_event: Emit | None = None,
+    python: StrPath | None = None,
+    setup: str | None = None,
 ) -> AsyncIterator[Environment]:
     """Start a sandbox, and end it on leaving. docs/python.md describes the arguments."""
     emit = on_event or _print_to_stderr
@@ -80,7 +84,7 @@ async def execution_environment(
 
     async with contextlib.AsyncExitStack() as exits:
         workdir_lock = exits.enter_context(contextlib.closing(_lock_workdir(workdir, workspace, emit)))
-        hidden = [*(path.resolve() for path in mcp_files), *(p for p in libraries if workspace.root not in p.parents)]
+        hidden = exposure.host_settings(workspace, libraries, mcp_config)
         spec = SandboxSpec(
             workdir=workdir_lock.folder,
             packages=workspace.packages / workspace.key_of(workdir_lock.folder),
@@ -93,7 +97,8 @@ async def execution_environment(
             env=variables,
             limits=limits or SandboxLimits(),
         )
-        backend = await choose_backend(sandbox, ipybox_tag, emit)
+        project = ProjectEnvironment(python, setup, emit)
+        backend = await choose_backend(project.sandbox_for(sandbox), ipybox_tag, emit)
         exits.push_async_callback(backend.close)
         if backend.name == "native":
             _admit_exposure(spec, workspace, expose_private, emit)
@@ -103,16 +108,20 @@ async def execution_environment(
             client = await asyncio.to_thread(importlib.import_module, f"{__package__}.tools.mcp_client")
             own_tools += await exits.enter_async_context(client.connected(server))
         built_in = library_tools(Library(workspace, libraries, own_tools), backend.skills_path)
+        memory_functions = MemoryFunctions(workspace, taken=[tool.name for tool in own_tools])
+        built_in += memory_functions.tools.values()
         spec = replace(spec, tools=distinct([*own_tools, *built_in, *([web_search_tool()] if network else [])]))
         workspace.create()
         workdir_lock.folder.mkdir(exist_ok=True)
         for grant in spec.grants:
             if not grant.read_only:
                 trust.expose(grant.path, [*spec.private, settings.toml_path(), *mcp_files])
-        executor = Executor(backend, spec, mask, workspace, TurnLock(workdir_lock))
+        spec = await project.prepare(backend, spec, mask)
+        executor = Executor(backend, spec, mask, workspace, TurnLock(workdir_lock), memory_functions)
         exits.push_async_callback(executor.close)
         exits.push_async_callback(executor.turn_lock.end)
-        await executor.reset()
+        with project.explaining_failure(spec):
+            await executor.reset()
         yield Environment(executor, backend.name, workspace.root, workdir_lock.folder)
 
 
@@ -143,18 +152,11 @@ def _variables(env: Mapping[str, str] | Iterable[str], emit: Emit) -> dict[str, 
 
 
 def _admit_exposure(spec: SandboxSpec, workspace: Workspace, consent: bool, emit: Emit) -> None:
-    """The operating system can only grant whole folders, so it cannot hide what is in them."""
-    writable = {grant.path for grant in spec.grants if not grant.read_only}
-    system = set(readable_roots())
-    exposed = [
-        *spec.private,
-        *(path for path in host_programs() if writable & {path, *path.parents}),
-        *(p for p in (workspace.root, settings.dotenv_path()) if p.exists() and system & set(p.parents)),
-    ]
+    exposed = exposure.exposed_paths(spec.private, spec.grants, workspace)
     if not exposed:
         return
     names = ", ".join(map(str, exposed[:3])) + (" and more" if len(exposed) > 3 else "")
-    if not consent:
+    if not (consent or all(map(exposure.is_accepted, exposed))):
         raise InputError(
             f"The native sandbox cannot hide {names} from the code that it runs. Keep that out of "
             "the working folder (see --workspace-path), use Docker, or accept it with --expose-private."

@@ -8,7 +8,8 @@ from typing import Any, Literal
 ActionStatus = Literal["ok", "error", "timeout", "died"]
 Outcome = Literal["verified", "unverified", "failed"]
 TurnStatus = Outcome | Literal["limit", "error"]
-LessonStatus = Literal["candidate", "confirmed", "taught", "retired"]
+LessonStatus = Literal["candidate", "confirmed", "taught", "retired", "replaced"]
+Scope = Literal["project", "user"]
 
 INTERRUPTED = "The user interrupted it."
 
@@ -59,7 +60,19 @@ class Frame:
 class Remark:
     """A passage that the sandbox adds after an action's output."""
 
-    kind: Literal["cut", "restart", "image", "more_images", "traceback", "timeout", "died"]
+    kind: Literal[
+        "cut",
+        "restart",
+        "image",
+        "more_images",
+        "file",
+        "more_files",
+        "old_code",
+        "traceback",
+        "timeout",
+        "died",
+        "interrupted",
+    ]
     text: str
 
 
@@ -83,7 +96,8 @@ class Failure:
 class ExecutionResult:
     """What running code led to. `text` is what a person would have seen: the `output`, and then the `remarks`.
 
-    `failed_commands` counts its `!command` lines that exited with an error.
+    `failed_commands` counts its `!command` lines that exited with an error. `files` are the HTML and SVG that it
+    displayed.
     """
 
     text: str
@@ -94,6 +108,7 @@ class ExecutionResult:
     log: Path | None = None
     remarks: tuple[Remark, ...] = field(default=(), compare=False)
     failed_commands: int = field(default=0, compare=False)
+    files: tuple[Path, ...] = ()
 
     @property
     def output(self) -> str:
@@ -127,7 +142,11 @@ class Verdict:
 
 @dataclass(frozen=True)
 class Lesson:
-    """A note from past work. `fix` is the change that got past `error`."""
+    """A note from past work. `fix` is the change that got past `error`.
+
+    With `always` it is a rule, which is shown in every turn within its `scope`. `time` is when it was stored or, for a
+    rule, last stated.
+    """
 
     id: int
     text: str
@@ -136,6 +155,9 @@ class Lesson:
     fix: str = ""
     helped: int = 0
     not_helped: int = 0
+    always: bool = False
+    scope: Scope = "project"
+    time: str = field(default="", compare=False)
 
 
 @dataclass(frozen=True)
@@ -308,6 +330,22 @@ class LessonConfirmed(Event):
 
 
 @dataclass(frozen=True)
+class RulesShown(Event):
+    """The user's rules with these `ids` are in the request."""
+
+    ids: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class RuleKept(Event):
+    """The user's words have become a rule, in place of the `replaced` one. Those in `close` may be out of date."""
+
+    rule: Lesson
+    replaced: Lesson | None = None
+    close: tuple[Lesson, ...] = ()
+
+
+@dataclass(frozen=True)
 class AttemptFinished(Event):
     """An attempt has ended with a verdict."""
 
@@ -342,10 +380,20 @@ class SkillUsed(Event):
 
 @dataclass(frozen=True)
 class SkillSaved(Event):
-    """Work has been saved as a skill."""
+    """Work has been saved as a skill. `changes` says which stored cases give another result than the last version."""
 
     name: str
     status: Outcome
+    version: int = field(default=1, compare=False)
+    changes: tuple[str, ...] = field(default=(), compare=False)
+
+
+@dataclass(frozen=True)
+class DriftFound(Event):
+    """An action has called a skill on inputs that differ from those it was made for, as `sentences` say."""
+
+    skill: str
+    sentences: tuple[str, ...]
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """A task and its options, checked before anything is spent on it."""
 
+import inspect
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any, TypedDict
 from .core.answers import AnswerFormat
 from .core.limits import Limits
 from .errors import InputError
+from .sandbox.protocol import OnTimeout
 from .storage.workspace import StrPath, several
 from .verification.attempt import Verifier
 from .verification.strategies import ResetStrategy, load_strategy
@@ -20,6 +22,7 @@ ATTEMPTS_WITH_A_VERIFIER = 3
 class RunOptions(TypedDict, total=False):
     max_steps: int
     step_timeout: float
+    on_timeout: OnTimeout
     max_cost: float | None
     max_total_tokens: int | None
     check: str | Verifier | Iterable[str | Verifier] | None
@@ -41,6 +44,7 @@ class Options:
     answers: AnswerFormat
     skill_sources: str
     images: tuple[Path, ...]
+    on_timeout: OnTimeout
 
     @classmethod
     def of(cls, options: RunOptions) -> "Options":
@@ -60,7 +64,10 @@ class Options:
         answers, sources = AnswerFormat(options.get("output_type")), options.get("skill_sources") or ""
         if missing := next((image for image in images if not image.is_file()), None):
             raise InputError(f"There is no image {missing}.")
-        return cls(limits, verifiers, strategy, attempts, protect, answers, bounded(sources, "skill_sources"), images)
+        if (on_timeout := options.get("on_timeout")) is not None and not inspect.iscoroutinefunction(on_timeout):
+            raise InputError(f"on_timeout= takes a function that is defined with `async def`, not {on_timeout!r}.")
+        sources = bounded(sources, "skill_sources")
+        return cls(limits, verifiers, strategy, attempts, protect, answers, sources, images, on_timeout)
 
 
 def checked_task(text: str) -> str:

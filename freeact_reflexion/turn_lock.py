@@ -37,8 +37,15 @@ class TurnLock:
             self._task = None
 
     async def end(self) -> None:
-        """Stop a turn that nobody waited for, while its sandbox and its log are still there."""
+        """Stop a turn that nobody waited for, while its sandbox and its log are still there.
+
+        Then wait until the variables are saved.
+        """
         if task := self._task:
             task.cancel()
             await asyncio.wait([task], timeout=10)
-        self.exits.close()
+        try:
+            for session in self.sessions.values():
+                await session.finish_saving()
+        finally:
+            self.exits.close()

@@ -1,6 +1,7 @@
 import contextlib
 import os
 import signal
+import tempfile
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -29,15 +30,23 @@ def apart_from_the_user(tmp_path_factory):
                 patch.delenv(name)
         patch.setenv("XDG_STATE_HOME", str(home / "state"))
         patch.setenv("XDG_CONFIG_HOME", str(home / "config"))
+        patch.setenv("XDG_DATA_HOME", str(home / "data"))
         if why_no_docker():  # Or `--sandbox auto` would set about building the image.
             patch.setenv("DOCKER_HOST", f"unix://{home}/absent.sock")
         patch.chdir(home)
-        yield
+        yield home
+
+
+@pytest.fixture(autouse=True)
+def own_user_data(apart_from_the_user, monkeypatch):
+    """What a test stores for all of a user's projects reaches no other test."""
+    monkeypatch.setenv("XDG_DATA_HOME", tempfile.mkdtemp(prefix="data-", dir=apart_from_the_user))
 
 
 @pytest.fixture(autouse=True)
 def here(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("FREEACT_RECALL_MODEL", "off")  # Its own tests switch it on.
     return tmp_path
 
 

@@ -1,14 +1,13 @@
 """The examples, and the Python in the manual."""
 
 import ast
+import filecmp
 import json
 import re
 import runpy
-import shutil
 import socket
 import subprocess
 import sys
-import textwrap
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 
@@ -26,12 +25,17 @@ def default_model(provider, monkeypatch, kind):
     monkeypatch.setenv("OPENAI_BASE_URL", provider.url)
 
 
+def differs_from_today(folder):
+    files = [path.relative_to(folder) for path in folder.rglob("*") if path.is_file() and path.suffix != ".pyc"]
+    return filecmp.cmpfiles(folder, ROOT / "examples", files, shallow=False)[0] != files
+
+
 @pytest.fixture(
-    params=[ROOT / "examples", *ROOT.glob("tests/release/*/examples")],
+    params=[ROOT / "examples", *filter(differs_from_today, ROOT.glob("tests/release/*/examples"))],
     ids=lambda path: "today" if path.parent == ROOT else path.parent.name,
 )
 def examples(request):
-    """Today's, and each release's."""
+    """Today's, and each release's unless today's hold the same bytes."""
     return request.param
 
 
@@ -95,7 +99,10 @@ def test_the_programming_example(example, provider, here):
 
 
 def test_the_web_server_keeps_users_apart(examples, provider, here):
-    provider.play(lambda body: "Done." if len(body["messages"]) > 2 else code(f"open({last_output(body)!r}, 'w')"))
+    def make_the_named_file(body):
+        return "Done." if len(body["messages"]) > 2 else code(f"open({last_output(body).split()[-1]!r}, 'w')")
+
+    provider.play(make_the_named_file)
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
 
@@ -138,17 +145,3 @@ def test_the_references_are_current():
     reference = runpy.run_path(str(ROOT / "docs/reference/generate.py"))
     for name, text in reference["pages"]().items():
         assert (ROOT / "docs/reference" / name).read_text() == text, "Run `make reference`."
-
-
-def test_the_tutorial_prints_what_its_page_shows(provider, here, kind):
-    page = (ROOT / "docs/tutorial.md").read_text()
-    shutil.copytree(ROOT / "examples/orders", here / "orders")
-    first, second = (textwrap.dedent(block) for block in re.findall(r"(?ms)^(  import pandas.*?)^│", page))
-    typed = re.findall(r"(?m)^> (.*)", page)
-    flags = ["--workdir", "orders", "--sandbox", kind]
-    model = provider.play(code(first), "With staff.", code(second), "Without staff.")
-    chat = cli(*flags, *model, stdin="\n".join(typed))
-    next_month = cli("skills", "run", "revenue_by_region", "february.csv", *flags)
-    printed = " ".join((chat.stdout + chat.stderr + next_month.stdout).split())
-    for line in re.findall(r"(?m)^(?:[│·] |(?=\{))(.*)", page):
-        assert " ".join(line.split()) in printed

@@ -17,13 +17,15 @@ def user_file() -> Path:
     return platformdirs.user_config_path("freeact-reflexion") / "config.toml"
 
 
-def complete(arguments: Namespace, may_ask: bool) -> None:
+def complete(arguments: Namespace, may_ask: bool) -> set[str]:
+    """Return the settings that have a value from anywhere. `arguments.flags` keeps those of the command line."""
     consent = Consent(arguments.trust_settings, may_ask)
     flags = {key: value for key in OPTIONS if (value := getattr(arguments, key, None)) is not None}
     environment, users = from_variables(os.environ, flags), {}
     if user_file().is_file() and consent.allows_loading(user_file(), {}, ""):
         users = from_toml(trust.read_unchecked(user_file()), user_file())
-    in_force = _merged(flags, environment, users)
+    layers = [flags, environment, users]
+    in_force = _merged(*layers)
     settings.leave_out(None)
     if not in_force["no_project_settings"]:
         dotenv, toml = ProjectFile(settings.dotenv_path()), ProjectFile(settings.toml_path())
@@ -32,10 +34,11 @@ def complete(arguments: Namespace, may_ask: bool) -> None:
         settings.leave_out(dotenv.refused(sources, consent))
         project = toml.without(toml.refused(sources, consent))
         variables = {**settings.from_dotenv(), **{name: value for name, value in os.environ.items() if value}}
-        in_force = _merged(flags, from_variables(variables, flags), project, users)
-    vars(arguments).update(in_force)
+        layers = [flags, from_variables(variables, flags), project, users]
+    vars(arguments).update(_merged(*layers), flags=flags)
     if arguments.mcp_config and Path(arguments.mcp_config).is_file():
         consent.allows_loading(Path(arguments.mcp_config), {}, "")
+    return {key for layer in layers for key in layer}
 
 
 def _merged(*given: Values) -> Values:

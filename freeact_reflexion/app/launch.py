@@ -15,18 +15,17 @@ from ..environment import Environment, execution_environment
 from ..errors import InputError
 from ..events import Emit
 from ..models.model_client import require_price
+from ..rules.keeping import RuleConfirmer
 from ..run_options import Options, RunOptions
 from ..sandbox.spec import SandboxLimits
-from ..sessions.log import SessionLog, find_session
 from ..storage import trust
 from ..storage.rows import read_text
-from ..storage.workspace import Workspace
 from ..verification.judge import Judge
 from ..verification.strategies import ResetStrategy, TestGate, load_strategy
 from .model_choice import Models
+from .resuming import KeepFlags
 
 MAX_EXTENSION_BYTES = 2**20
-RESUMED = "Resumed. Files are as they were left, but variables and imports are gone."
 
 
 def environment(a: Namespace, emit: Emit) -> AbstractAsyncContextManager[Environment]:
@@ -44,18 +43,9 @@ def environment(a: Namespace, emit: Emit) -> AbstractAsyncContextManager[Environ
         limits=SandboxLimits(a.memory_limit, a.cpus, a.max_processes),
         expose_private=bool(a.expose_private),
         on_event=emit,
+        python=a.python,
+        setup=a.setup,
     )
-
-
-def resume(arguments: Namespace) -> SessionLog | None:
-    """Settle which session is resumed, and take its working folder unless another is named."""
-    if not arguments.session:
-        return None
-    workspace = Workspace.at(arguments.workspace_path)
-    log = SessionLog(workspace, find_session(workspace, arguments.session))
-    with log.locked():
-        arguments.session, arguments.workdir = log.id, arguments.workdir or log.workdir()
-    return log
 
 
 def turn_options(a: Namespace, models: Models) -> RunOptions:
@@ -82,7 +72,7 @@ def system_extension(a: Namespace) -> str | None:
 
 @contextlib.asynccontextmanager
 async def started(
-    a: Namespace, models: Models, emit: Emit, approve: Approver | None = None
+    a: Namespace, models: Models, emit: Emit, approve: Approver | None = None, remember: bool | RuleConfirmer = True
 ) -> AsyncIterator[tuple[CodeActAgent, RunOptions]]:
     """An agent in its sandbox, and the options that had to wait for that sandbox."""
     extension = system_extension(a)
@@ -104,6 +94,9 @@ async def started(
                 system_extension=extension,
                 approve=approve,
                 session=a.session,
+                hooks=[] if getattr(a, "batch", None) else [KeepFlags(a, models.actor.info.name)],
+                user_rules=True,
+                remember=remember,
             )
             yield agent, {"skill_sources": await env.executor.get_module_sources(modules)}
     finally:

@@ -82,6 +82,8 @@ GROUPS = {
         Option("workdir", "DIR", "the working folder (default: files/ in the workspace)"),
         Option("sandbox", "KIND", "auto, docker, native or none", one_of("auto", "docker", "native", "none"), "auto"),
         Option("ipybox-tag", "IMAGE", "the Docker image"),
+        Option("python", "PATH", "the project's own Python, for the kernel and the check, in the native sandbox"),
+        Option("setup", "COMMAND", "prepares the Docker sandbox once, such as: pip install -e ."),
         Option("network", "on|off", "whether code can reach the network (default: on)", switch, True),
         Option("env", "NAME[=VALUE]", "a variable to let into the sandbox", many=True),
         Option("mount", "PATH[:ro]", "more files to let the sandbox reach", many=True),
@@ -108,7 +110,7 @@ GROUPS = {
         Option("system-extension", "FILE", "text to add to the system prompt"),
         Option("skill-modules", "MODULE", "show the model this module's source", many=True),
         Option("no-reflect", "", "write no critiques"),
-        Option("no-memory", "", "read and write no lessons"),
+        Option("no-memory", "", "read and write no rules or lessons"),
         Option("no-skills", "", "read and write no saved skills"),
     ],
     "project": [

@@ -35,7 +35,7 @@ HARMLESS = frozenset({
     "no_project_settings",
 })  # fmt: skip
 POWERFUL: dict[str, Test] = {
-    **dict.fromkeys(("base_url", "api_key", "mcp_config", "mount", "env", "ipybox_tag"), _always),
+    **dict.fromkeys(("base_url", "api_key", "mcp_config", "mount", "env", "ipybox_tag", "python", "setup"), _always),
     **dict.fromkeys(("expose_private", "no_approve", "network"), _always),
     **dict.fromkeys(("workspace_path", "workdir", "skills_dir", "system_extension"), _leaves_the_folder),
     **dict.fromkeys(("check", "lint", "skill_modules"), _runs_unconfined_or_unasked),

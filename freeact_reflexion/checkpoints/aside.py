@@ -6,6 +6,7 @@ import os
 import shutil
 from pathlib import Path
 
+from .dependencies import is_disposable
 from .entries import Change, Entry
 from .folder import Folder, Stamp, stamp_of
 from .objects import Objects
@@ -32,10 +33,13 @@ class Aside:
         self._stand_ins: dict[str, Stamp] = {}
 
     def take(self, changes: dict[str, Change]) -> None:
-        """Make each path look as it did before its change."""
+        """Make each path look as it did before its change. A cache's own file is removed for good instead."""
         for path, (before, after) in sorted(changes.items(), reverse=True):
             try:
-                self._take(path, before, after)
+                if not is_disposable(path) or not all(entry.is_file for entry in (before, after) if entry):
+                    self._take(path, before, after)
+                elif self._folder.status(path):
+                    self._unlink(path)
             except OSError as error:
                 self.problems[path] = error.strerror or str(error)
 
@@ -77,7 +81,7 @@ class Aside:
                 self._folder.chmod(path, entry.mode)
             return
         if status := self._folder.status(path):
-            if stamp_of(status) == self._stand_ins.get(path) or "__pycache__" in path:
+            if stamp_of(status) == self._stand_ins.get(path) or is_disposable(path):
                 self._unlink(path)
             elif _move(self._folder, path, self._store, f"{MEANWHILE}/{path}"):
                 self.overwritten.append(path)

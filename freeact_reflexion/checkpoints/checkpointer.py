@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -14,7 +14,8 @@ from ..models.conversation import Conversation, History
 from ..sandbox import jobs
 from ..sandbox.protocol import KernelCheckpoint, Sandbox
 from ..storage.workdir_lock import WorkdirLock
-from .history import FileHistory, FileReport, display_paths
+from .history import FileHistory, FileReport, display_paths, work_paths
+from .saved_variables import SavedVariables
 
 LISTED_PROBLEMS = 10
 
@@ -23,23 +24,33 @@ RestoreKind = Literal["reset", "best", "undo", "redo"]
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """One that was read from a session's log has no `kernel`."""
+    """One that was read from a session's log has no `kernel`.
+
+    One that lies between two turns lists the finished turns before it in `after`. Their variables are saved on disk.
+    """
 
     history: History
     files: int
     kernel: asyncio.Task[KernelCheckpoint] | None = None
+    after: tuple[int, ...] | None = None
 
 
 class Checkpointer:
     """Without a sandbox, as after the session's process has ended, there are no variables to restore."""
 
     def __init__(
-        self, conversation: Conversation, files: FileHistory, workdir_lock: WorkdirLock | None, sandbox: Sandbox | None
+        self,
+        conversation: Conversation,
+        files: FileHistory,
+        workdir_lock: WorkdirLock | None,
+        sandbox: Sandbox | None,
+        saved: SavedVariables | None,
     ):
         self.files = files
         self._conversation = conversation
         self._workdir_lock = workdir_lock
         self._sandbox = sandbox
+        self._saved = saved
         self._kernel: asyncio.Task[KernelCheckpoint] | None = None
         self._first_look: asyncio.Task[None] | None = None
         self._announced_paths: set[str] = set()
@@ -98,9 +109,13 @@ class Checkpointer:
     async def restore(self, checkpoint: Checkpoint, kind: RestoreKind) -> Restored:
         """Callers make this uninterrupted, together with their own record of it."""
         await self._wait_for_fork()
-        # The sandbox goes first, since its processes may still be writing.
-        variables_lost, remains = await self._restore_sandbox(checkpoint)
-        report = await self._restore_files(checkpoint.files)
+        report = FileReport()
+
+        async def restore_files() -> None:
+            nonlocal report
+            report = await self._restore_files(checkpoint.files)
+
+        variables_lost, remains = await self._restore_sandbox(checkpoint, restore_files)
         problems = [*filter(None, [variables_lost]), *_file_problems(report), *remains, *await self._stale_handles()]
         self._conversation.history = checkpoint.history
         if left_over := " ".join([*problems, *self._mount_warnings(kind)]):
@@ -151,14 +166,25 @@ class Checkpointer:
         except FreeactError as error:  # The next action meets the same fault, and reports it.
             return KernelCheckpoint(label, problem=str(error).rstrip("."))
 
-    async def _restore_sandbox(self, checkpoint: Checkpoint) -> tuple[str, tuple[str, ...]]:
-        """Return why the variables are lost, if they are, and what else in the sandbox is not as it was."""
+    async def _restore_sandbox(
+        self, checkpoint: Checkpoint, restore_files: Callable[[], Awaitable[None]]
+    ) -> tuple[str, tuple[str, ...]]:
+        """Return why the variables are all lost, if they are, and what else in the sandbox is not as it was."""
         if self._sandbox is None:
+            await restore_files()
             return "", ()
         kernel = await checkpoint.kernel if checkpoint.kernel else None
-        restore = await self._sandbox.restore(kernel)
-        why = (kernel.problem or "their checkpoint was dropped") if kernel else "they belonged to an earlier process"
-        return "" if restore.variables else f"All variables and imports are gone: {why}.", restore.problems
+        restore = await self._sandbox.restore(kernel, restore_files)
+        if restore.variables or (kernel is None and checkpoint.after == ()):  # Before the first turn there were none.
+            return "", restore.problems
+        why = (kernel.problem or "their checkpoint was dropped") if kernel else ""
+        saved = await self._saved.load(checkpoint.after) if self._saved and checkpoint.after else None
+        if saved is None or saved.why_gone:
+            why = why or (saved.why_gone if saved else "they belonged to an earlier process")
+            return f"All variables and imports are gone: {why}.", restore.problems
+        # A program may have run code between the two turns, which only the fork would have had.
+        from_disk = [f"Variables come from the copy that was saved when a turn last ended: {why}."] if why else []
+        return "", (*from_disk, *saved.problems, *restore.problems)
 
 
 def _as_event(kind: RestoreKind, report: FileReport, problems: list[str], variables: bool) -> Restored:
@@ -169,7 +195,7 @@ def _as_event(kind: RestoreKind, report: FileReport, problems: list[str], variab
         remedies.append("close those files")
     if remedies and kind in ("undo", "redo"):
         problems = [*problems, f"To finish, {' and '.join(remedies)}, and then {kind} again."]
-    files, edited = display_paths(report.restored), display_paths(report.edited)
+    files, edited = work_paths(report.restored), display_paths(report.edited)
     return Restored(kind, files, variables, tuple(problems), edited, report.recovered)
 
 

@@ -3,8 +3,11 @@
 import contextlib
 import os
 import stat
+import zlib
 from collections.abc import Collection, Iterator
 from pathlib import Path
+
+from .dependencies import dependency_folder, is_watched
 
 MAX_ENTRIES = 200_000
 MAX_DEPTH = 300
@@ -26,11 +29,15 @@ def stamp_of(status: os.stat_result) -> Stamp:
 
 
 class Folder:
-    """Paths are relative to `root`, with forward slashes. Those in `excluded` are never seen."""
+    """Paths are relative to `root`, with forward slashes. Those in `excluded` are never seen.
+
+    A scan skips what dependency folders hold, except for those in `whole`, which says since what time.
+    """
 
     def __init__(self, root: Path, excluded: Collection[str] = ()) -> None:
         self.root = root
         self.excluded = frozenset(excluded)
+        self.whole: dict[str, int] = {}
 
     def scan(self) -> tuple[dict[str, Stamp], list[str]]:
         """Every entry's stamp, and the prefixes of the folders that could not be listed."""
@@ -44,7 +51,7 @@ class Folder:
     def _scan(self, parent: int | None, name: str, prefix: str, found: dict[str, Stamp], unlisted: list[str]) -> None:
         try:
             with _opened(name, parent) as folder:
-                for child in _list(folder, prefix, found):
+                for child in _list(folder, self._names(folder, prefix, found), prefix, found):
                     path = prefix + child
                     if path.count("/") >= MAX_DEPTH:
                         unlisted.append(f"{path}/")
@@ -54,6 +61,16 @@ class Folder:
             pass
         except OSError:
             unlisted.append(prefix)
+
+    def _names(self, folder: int, prefix: str, found: dict[str, Stamp]) -> list[str]:
+        """Those to look at. A checksum of the others goes into the folder's stamp, to show when one comes or goes."""
+        names, dependencies = os.listdir(folder), dependency_folder(prefix)
+        if not dependencies or dependencies in self.whole:
+            return names
+        watched = [name for name in names if is_watched(prefix + name)]
+        if skipped := set(names).difference(watched):
+            found[prefix[:-1]] += (zlib.crc32(os.fsencode("/".join(sorted(skipped)))),)
+        return watched
 
     @contextlib.contextmanager
     def parent(self, path: str, create: bool = False) -> Iterator[tuple[int, str]]:
@@ -118,10 +135,10 @@ def _opened(name: str, parent: int | None) -> Iterator[int]:
         os.close(descriptor)
 
 
-def _list(folder: int, prefix: str, found: dict[str, Stamp]) -> list[str]:
+def _list(folder: int, names: list[str], prefix: str, found: dict[str, Stamp]) -> list[str]:
     """Add a folder's entries to `found`, and return the names of its subfolders. This is the hot loop."""
     folders = []
-    for name in os.listdir(folder):
+    for name in names:
         try:
             s = os.lstat(name, dir_fd=folder)
         except FileNotFoundError:

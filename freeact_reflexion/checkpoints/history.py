@@ -7,6 +7,7 @@ reverted, and an edit that the user makes to another file meanwhile stays.
 import contextlib
 import os
 import threading
+import time
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,6 +16,7 @@ from ..errors import InputError
 from ..storage import jsonlines
 from ..storage.workspace import Workspace, new_id
 from .aside import Aside
+from .dependencies import dependency_folder, is_disposable, is_watched
 from .entries import Change, Entry, same, same_content
 from .folder import MAX_ENTRIES, Folder, TooManyFilesError, is_supported
 from .journal import Journal
@@ -22,6 +24,7 @@ from .objects import DISK_FULL, MAX_FILE_BYTES, Objects
 from .planning import Plan, plan_restore, repository_of
 from .recovery import Recovery
 from .restoring import Restorer
+from .unwatched import changed_dependencies
 from .watcher import Watcher
 
 
@@ -61,6 +64,9 @@ class FileHistory:
         inside = {p.relative_to(root).as_posix() for p in (*(private or ()), *workspace.state) if root in p.parents}
         self._hidden = sorted(inside.union(self._journal.hidden if private is None else ()))
         self.folder = Folder(root, self._hidden)
+        # What this session has tracked so far, it goes on tracking.
+        recorded = (*self._journal.state, *self._journal.found_since(0))
+        self.folder.whole = {dependency_folder(path): 0 for path in recorded if not is_watched(path)}
 
     @property
     def position(self) -> int:
@@ -116,6 +122,24 @@ class FileHistory:
             found = self._journal.found_since(position)
             return {path: (before, self._journal.state.get(path)) for path, before in found.items()}
 
+    def dependency_folders(self) -> list[str]:
+        """Those that checkpoints leave out."""
+        with self._lock:
+            folders = (path for path, entry in self._journal.state.items() if entry.is_folder)
+            return [path for path in folders if dependency_folder(path) == path and path not in self.folder.whole]
+
+    def track_whole(self, folders: Iterable[str]) -> None:
+        """From now on, treat these dependency folders as any other."""
+        with self._lock:
+            if added := list(folders):
+                self.folder.whole |= dict.fromkeys(added, time.time_ns())
+                self.look()
+
+    def untracked_changes(self, position: int, within: str = "") -> dict[str, str]:
+        """The dependency folders that the agent has changed, each with one path that it changed there."""
+        with self._lock:
+            return changed_dependencies(self.folder, self._journal, position, within)
+
     def require_record(self, position: int, of_changes: bool = False) -> None:
         """With `of_changes`, the agent is known to have changed files since."""
         if position > self.position or (of_changes and not self._journal.has_acted_since(position)):
@@ -146,7 +170,8 @@ class FileHistory:
     def _restore_all(self, position: int, sandbox_pid: int | None) -> FileReport:
         edits = self._journal.edits_since(position)
         unlocked = self._unlock(position)
-        plan = plan_restore(self._journal, self._objects, position, {path for path, _ in edits})
+        left = self.untracked_changes(position)
+        plan = plan_restore(self._journal, self._objects, position, {path for path, _ in edits}, left)
         report = self._execute_plan(plan, edits, sandbox_pid)
         for path in sorted(unlocked.keys() - set(report.restored), reverse=True):
             with contextlib.suppress(OSError):
@@ -197,3 +222,8 @@ def display_paths(paths: Iterable[str]) -> tuple[str, ...]:
     """Paths worth listing: a repository's insides count as one, and a folder is implied by its files."""
     names = {os.fsencode(repository_of(path) or path).decode(errors="replace") for path in paths}
     return tuple(sorted(names - {name.rpartition("/")[0] for name in names}))
+
+
+def work_paths(paths: Iterable[str]) -> tuple[str, ...]:
+    """`display_paths`, without what Python and its tools have cached."""
+    return tuple(path for path in display_paths(paths) if not is_disposable(path))

@@ -1,16 +1,22 @@
 """One session's record of its working folder: every change that was seen, and whose it was."""
 
 import contextlib
+import time
+from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
 from ..storage import jsonlines
 from . import side_files
+from .dependencies import is_cached
 from .entries import Change, Entry, same
 
 FORMAT = 1
 KEPT_JOURNALS = 100
+# The clock that dates files is this far behind at most, as a rule.
+CLOCK_LAG_NS = 10_000_000
 
 
 class Journal:
@@ -26,6 +32,7 @@ class Journal:
         self.hidden: list[str] = []
         self.unstored: set[str] = set()
         self._records: list[dict[str, Change]] = []
+        self._times: list[tuple[int, bool]] = []
         self._unwritten: list[jsonlines.Json] = []
 
     @property
@@ -37,7 +44,8 @@ class Journal:
         next(records, None)
         try:
             for record in records:
-                self._apply({path: _entry(e) for path, e in record["changes"].items()}, record["acting"])
+                changes = {path: _entry(e) for path, e in record["changes"].items()}
+                self._apply(changes, record["acting"], int(record.get("time", 0)))
                 self.hidden = list(map(str, record.get("hidden", self.hidden)))
         except (LookupError, TypeError, ValueError, AttributeError):
             raise InputError(f"{self.path} is damaged. It is left as it is.") from None
@@ -48,10 +56,11 @@ class Journal:
         If the disk is full this raises, and the record is written by a later call.
         """
         if changes or acting != self.acting:
-            record = {"changes": changes, "acting": acting}
+            now = time.time_ns()
+            record = {"changes": changes, "acting": acting, "time": now}
             self._unwritten.append(record if hidden == self.hidden else {**record, "hidden": hidden})
             self.hidden = hidden
-            self._apply(changes, acting)
+            self._apply(changes, acting, now)
         if self._unwritten and not (self.path.exists() and self.path.stat().st_size):
             jsonlines.append(self.path, {"format": FORMAT})
         while self._unwritten:
@@ -83,8 +92,19 @@ class Journal:
         """For each path that the agent touched, even if its content is the same: how it first found it."""
         return {path: before for record in self._records[position:][::-1] for path, (before, _) in record.items()}
 
+    def each_since(self, position: int) -> Iterator[tuple[str, Change]]:
+        """Every single change of the agent's, also those that a later one took back."""
+        return (change for record in self._records[position:] for change in record.items())
+
     def has_acted_since(self, position: int) -> bool:
         return any(self._records[position:])
+
+    def acting_times(self, position: int) -> list[range]:
+        """When the agent has acted since, in nanoseconds of the clock that dates files."""
+        times = [*self._times[max(position - 1, 0) :], (time.time_ns(), False)]
+        return [
+            range(start - CLOCK_LAG_NS, end + 1) for (start, acting), (end, _) in pairwise(times) if acting and start
+        ]
 
     def edits_since(self, position: int) -> list[tuple[str, Entry]]:
         """The versions that someone else wrote over the agent's, also if it then changed them again."""
@@ -110,10 +130,11 @@ class Journal:
                 return other.state
         return {}
 
-    def _apply(self, changes: dict[str, Entry | None], acting: bool) -> None:
+    def _apply(self, changes: dict[str, Entry | None], acting: bool, now: int) -> None:
+        self._times.append((now, acting))
         self._records.append(self._as_record(changes) if self.acting else {})
         self.unstored -= changes.keys()
-        self.unstored.update(path for path, entry in changes.items() if entry and entry.is_file and not entry.content)
+        self.unstored.update(p for p, e in changes.items() if e and e.is_file and not e.content and not is_cached(p))
         for path, entry in changes.items():
             if entry:
                 self.state[path] = entry

@@ -4,8 +4,11 @@ import contextlib
 from collections import defaultdict
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import accumulate
 
 from . import side_files
+from .dependencies import NOT_STORED, environment_of, is_disposable
 from .entries import Change, Entry, same, same_content
 from .folder import MAX_DEPTH, Stamp
 from .journal import Journal
@@ -31,13 +34,18 @@ class Plan:
         self.databases = [paths for paths in self.databases if paths[0] in self.targets]
 
 
-def plan_restore(journal: Journal, objects: Objects, position: int, edited: Collection[str]) -> Plan:
-    """`edited` lists the paths that someone else has changed since the agent did."""
+def plan_restore(
+    journal: Journal, objects: Objects, position: int, edited: Collection[str], left: Collection[str]
+) -> Plan:
+    """`edited` lists the paths that someone else has changed since the agent did, and `left` dependency folders."""
     changes = journal.since(position)
     plan = Plan({path: before for path, (before, _) in changes.items()})
     _add_databases(plan, journal, objects, position, edited)
     _spare_repositories(plan, changes, edited)
     _spare_unlisted_folders(plan, journal, position)
+    _empty_caches(plan, journal, position)
+    _spare_dependencies(plan, changes, left)
+    _spare_what_was_moved_out(plan, journal, position, left)
     _add_hard_links(plan, journal, position)
     return plan
 
@@ -100,6 +108,44 @@ def _spare_unlisted_folders(plan: Plan, journal: Journal, position: int) -> None
         plan.problems[path] = f"it {why}, so what it held is not known"
     prefixes = tuple(f"{path}/" for path in unlisted)
     plan.drop(lambda path: path.startswith(prefixes) and plan.targets[path] is None)
+
+
+def _spare_dependencies(plan: Plan, changes: dict[str, Change], left: Collection[str]) -> None:
+    """Of an environment that was made or deleted, only the runner's files are known, and half of one is of no use."""
+    for folder in left:
+        place = environment_of(folder) if environment_of(folder) in changes else folder
+        plan.problems[place] = NOT_STORED
+        if folder in changes and not all(entry and entry.is_folder for entry in changes[folder]):
+            plan.drop(partial(_is_above_or_below, place))
+
+
+def _spare_what_was_moved_out(plan: Plan, journal: Journal, position: int, left: Collection[str]) -> None:
+    """A file that is new here, but older than the actions, may be the only copy of one that was never stored."""
+    times, found = journal.acting_times(position), journal.found_since(position)
+    was_unstored = {entry.stamp[4:]: not entry.is_stored for entry in found.values() if entry}
+    kept: set[str] = set()
+    for path, target in plan.targets.items():
+        entry = journal.state.get(path)
+        if target or not (entry and entry.content) or any(entry.modified_ns in span for span in times):
+            continue
+        if was_unstored.get(entry.stamp[4:], bool(left)):
+            places = accumulate(path.split("/"), "{}/{}".format)
+            new = [place for place in places if place in plan.targets and not plan.targets[place]]
+            plan.problems[new[0]] = "it may have been moved out of a folder that checkpoints do not store"
+            kept.update(new)
+    plan.drop(kept.__contains__)
+
+
+def _is_above_or_below(folder: str, path: str) -> bool:
+    return f"{path}/".startswith(f"{folder}/") or folder.startswith(f"{path}/")
+
+
+def _empty_caches(plan: Plan, journal: Journal, position: int) -> None:
+    """A cache's own file has no stored copy, and needs none. One that the agent touched is removed."""
+    touched = {path: before for path, before in journal.found_since(position).items() if is_disposable(path)}
+    files = {path for path, before in touched.items() if (entry := before or journal.state.get(path)) and entry.is_file}
+    plan.drop(files.__contains__)
+    plan.targets.update({path: None for path in files if path in journal.state})
 
 
 def _add_hard_links(plan: Plan, journal: Journal, position: int) -> None:

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from . import descriptors
+from .dependencies import is_disposable
 from .entries import Entry, same, same_content
 from .folder import Folder, stamp_of
 from .holders import find_holders
@@ -105,7 +106,7 @@ class Restorer:
     def _prepare(self, unit: list[str]) -> None:
         """Make sure that both versions are safe before either is touched."""
         targets = [target for path in unit if (target := self._plan.targets[path])]
-        current = {path: self._state[path] for path in unit if path in self._state}
+        current = {path: self._state[path] for path in unit if path in self._state and not is_disposable(path)}
         if not all(target.is_stored for target in targets):
             raise OSError(0, "no copy of its earlier form could be stored")
         if not all(entry.is_stored for entry in current.values()):

@@ -6,6 +6,7 @@ import time
 
 from . import descriptors, side_files
 from . import objects as limits
+from .dependencies import is_cached
 from .entries import Entry
 from .folder import Folder, Stamp, stamp_of
 from .objects import Objects
@@ -89,7 +90,8 @@ class Watcher:
         if known and known.stamp == stamp and known.settled and known.content:
             return known
         is_link = stat.S_ISLNK(stamp[0])
-        if not (is_link or (stat.S_ISREG(stamp[0]) and stamp[1] <= min(room, limits.MAX_FILE_BYTES))):
+        fits = stat.S_ISREG(stamp[0]) and stamp[1] <= min(room, limits.MAX_FILE_BYTES)
+        if not (is_link or (fits and not is_cached(path))):
             return Entry(stamp)
         settled = stamp[3] < now - (TICK_NS if stamp[3] % 10**9 else WHOLE_SECOND_TICK_NS)
         try:

@@ -1,6 +1,7 @@
 """The entry point: picks the command, and turns errors into a line and an exit status."""
 
 import contextlib
+import gc
 import importlib
 import io
 import os
@@ -10,6 +11,7 @@ from typing import NoReturn
 from ..common.text import visible
 from .arguments import PROGRAM, parse
 from .terminal.error_messages import describe, exit_status
+from .terminal.yes_or_no import agrees, can_ask, tell
 
 INTERRUPTED = 130
 
@@ -18,7 +20,10 @@ def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
-    sys.exit(execute(sys.argv[1:]))
+    gc.set_threshold(50_000)  # Importing an SDK makes many objects and no garbage.
+    status = execute(sys.argv[1:])
+    gc.freeze()  # Spares a last collection over all of them.
+    sys.exit(status)
 
 
 def execute(words: list[str]) -> int:
@@ -50,9 +55,10 @@ def _dispatch(words: list[str]) -> int:
         return 0
     import asyncio
 
-    from ..app import config
+    from ..app import config, folders
 
-    config.complete(arguments, may_ask=all(stream and stream.isatty() for stream in (sys.stdin, sys.stderr)))
+    given = config.complete(arguments, may_ask=can_ask())
+    folders.settle(arguments, given, agrees if can_ask() else None, tell)
     module, _, function = arguments.handler.partition(".")
     result = getattr(importlib.import_module(f"{__package__}.commands.{module}"), function)(arguments)
     return (asyncio.run(result) if asyncio.iscoroutine(result) else result) or 0

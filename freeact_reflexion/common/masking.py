@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from collections.abc import Iterator
 from itertools import groupby
 from urllib.parse import quote
@@ -22,6 +23,7 @@ _RANDOM = re.compile(rf"(?!\d+$).{{{MIN_RANDOM},}}")
 _CREDENTIAL = re.compile(r"""(?:://[^/:@]*:|(?i:password|pwd|secret|token|key)["']?\s*[=:]\s*["']?)([^@;&"']+)""")
 
 _PROBE = 4
+_BLOCK = 1024
 _MAX_REMEMBERED = 4096
 _MAX_REMEMBERED_CHARACTERS = 20_000
 
@@ -39,6 +41,8 @@ class Masker:
         self._telling: set[str] = set()
         self._fragments: dict[str, str] = {}
         self._probes: set[str] = set()
+        self._byte_probes: set[int] = set()
+        self._is_secret_byte = bytearray(256)
         self._clean: set[str] = set()
 
     def add(self, name: str, value: str) -> None:
@@ -49,6 +53,10 @@ class Masker:
         for form in (value, repr(value)[1:-1], json.dumps(value)[1:-1], quote(value.encode(errors="replace"), safe="")):
             self._labels.setdefault(form, label)
             self._probes.update(_windows(form, _PROBE))
+            encoded = form.encode(errors="replace")
+            self._byte_probes.update(int.from_bytes(encoded[n : n + 4], sys.byteorder) for n in range(len(encoded) - 3))
+            for byte in encoded:
+                self._is_secret_byte[byte] = 1
             self._fragments.update(
                 {part: label for part in _windows(form, MIN_FRAGMENT) if part not in label and len(set(part)) > 1}
             )
@@ -69,6 +77,21 @@ class Masker:
                 self._clean = set()
             self._clean.add(text)
         return without_surrogates(text)
+
+    def occurs_in(self, data: bytes) -> bool:
+        """Whether binary data holds anything that would be masked in a text. NumPy keeps its texts in UTF-32."""
+        if not self._labels:
+            return False
+        if any(secret.encode(codec, "replace") in data for secret in self._labels for codec in ("utf-8", "utf-32-le")):
+            return True
+        # Most of a large frame is numbers, where a row of bytes that secrets are made of is rare.
+        marks, row, start = data.translate(self._is_secret_byte), b"\1" * MIN_FRAGMENT, -_BLOCK
+        while (start := marks.find(row, start + _BLOCK)) >= 0:
+            block = data[start : start + _BLOCK + 4 * ALWAYS_MASKED]
+            words = memoryview(block)[: len(block) // 4 * 4].cast("I")  # Any fragment covers one of these.
+            if not self._byte_probes.isdisjoint(words) and self._spans(block.decode(errors="replace")):
+                return True
+        return False
 
     def split(self, text: str) -> tuple[str, str]:
         """Split a stream's text into a masked part and an end that may be the start of a secret or a fragment."""
@@ -125,6 +148,10 @@ def _telling_fragments(name: str, value: str, is_structured: bool) -> Iterator[s
         if end - start < MIN_FRAGMENT:  # Then it tells by being whole.
             start, end = max(0, end - MIN_FRAGMENT), start + MIN_FRAGMENT
         yield from _windows(value[start:end], MIN_FRAGMENT)
+
+
+def is_secret_name(name: str) -> bool:
+    return bool(_SECRET_NAME.search(name))
 
 
 def without_surrogates(text: str) -> str:

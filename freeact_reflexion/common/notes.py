@@ -30,6 +30,13 @@ class Note:
         return shorten(f"Note ({self.label}): " + "\n".join(lines), MAX_NOTE)
 
 
+def spread_over_notes(label: str, text: str, subject: str = "") -> list[Note]:
+    """As many notes as hold all of `text`. A line is split only if it is longer than a note."""
+    room = MAX_NOTE - len(f"Note ({label}): ")
+    pieces = re.findall(rf".{{1,{room}}}(?:\n|\Z)|.{{{room}}}", without_labels(text), re.DOTALL)
+    return [Note(label, piece, subject) for piece in pieces if piece.strip()]
+
+
 def without_labels(text: str) -> str:
     """Untrusted text that is about to stand among real notes, less any claim to be one."""
     return _LABEL.sub("(text that imitates a note)", text)

@@ -30,6 +30,12 @@ def parse_module(source: str) -> ast.Module:
     return tree
 
 
+def without_layout(code: str) -> str:
+    """A text that is the same for two actions that differ only in comments and layout."""
+    tree = None if re.search(r"(?m)^[ \t]*[!%]", code) else parse(code)
+    return ast.dump(tree) if tree else " ".join(code.split())
+
+
 def _is_shallow(tree: ast.AST) -> bool:
     level = [tree]
     for _ in range(MAX_DEPTH):

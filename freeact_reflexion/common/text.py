@@ -1,6 +1,5 @@
 """Small text operations that several layers share."""
 
-import codecs
 import re
 from collections.abc import Sequence
 
@@ -10,17 +9,16 @@ _INVISIBLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069
 _ERASED_LINE = re.compile(r"\r\x1b\[[02]?K|\x1b\[2K(?:\r|\x1b\[1?G)")
 _OPENING_FENCE = re.compile(r"(?<![`~])(`{3,}+|~{3,}+)([\w \t+-]*+)$")
 _ERASE = "\ue000"
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252")
+CURSOR_UP = re.compile(r"\x1b\[(\d{0,4})A")
 
 
 def decoded(content: bytes) -> str:
     """Text as editors save it. Notepad and PowerShell add a byte order mark, the latter in UTF-16."""
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text = content.decode("utf-16", errors="replace")
-    else:
-        try:
-            text = content.decode("utf-8-sig")
-        except UnicodeDecodeError:
-            text = content.decode("cp1252", errors="replace")
+    import chardet  # Only now, so that the program starts sooner.
+
+    found = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=_ENCODINGS, compat_names=False)
+    text = content.decode(found["encoding"] or "utf-8", errors="replace")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
@@ -79,10 +77,27 @@ def visible(text: str) -> str:
 
 def as_on_screen(text: str) -> str:
     """What a terminal would be left showing: no escapes, and overwritten text gone."""
+    text = _with_rows_joined(text) if CURSOR_UP.search(text) else text
     text = _CONTROL.sub("", _ESCAPE.sub("", _ERASED_LINE.sub("\r" + _ERASE, text)))
     if "\r" not in text and "\b" not in text:
         return text
     return "\n".join(map(_overwrite, text.split("\n")))
+
+
+def _with_rows_joined(text: str) -> str:
+    """Nested progress bars move the cursor up. Put together all that was written to each row."""
+    rows: list[list[str]] = []
+    row = -1
+    for line in text.split("\n"):
+        row += 1
+        if row == len(rows):
+            rows.append([])
+        first, *rest = CURSOR_UP.split(line)
+        rows[row].append("\r" * bool(rows[row]) + first)
+        for count, piece in zip(rest[::2], rest[1::2], strict=True):
+            row = max(0, row - int(count or 1))
+            rows[row].append(piece)
+    return "\n".join(map("".join, rows))
 
 
 def _overwrite(line: str) -> str:

@@ -7,6 +7,7 @@ from typing import Protocol
 
 from ..checkpoints.checkpointer import Checkpoint
 from ..common.cancelling import uninterrupted
+from ..common.notes import Note
 from ..errors import InputError, ModelError
 from ..events import AttemptFinished, AttemptStarted, Notice, TurnStatus, Verdict
 from ..models.base import Model
@@ -28,11 +29,18 @@ class Verification(Protocol):
     @property
     def runs_every_attempt(self) -> bool: ...
 
+    @property
+    def notes(self) -> tuple[Note, ...]:
+        """What the model should know of the checks, once they are `prepared`."""
+
     def prepared(self, ctx: RunContext) -> AbstractAsyncContextManager[None]:
         """Entered before the first attempt, and left after the last."""
 
     async def verify(self, result: AttemptResult) -> Verdict:
         """Judge an attempt that gave an answer."""
+
+    async def require_checks(self, result: AttemptResult) -> None:
+        """For an attempt that fails without its checks: raise if they cannot run, since no other could pass."""
 
     async def reset(self, result: AttemptResult) -> str:
         """Undo an attempt, and return what the next one is told about it."""
@@ -89,6 +97,7 @@ async def _run_attempt(
     ctx: RunContext, instructions: Instructions, verification: Verification, number: int, retry_message: str
 ) -> RankedAttempt:
     prompt = build_prompt(ctx, instructions, number, retry_message)
+    prompt = replace(prompt, notes=(*prompt.notes, *verification.notes))
     earlier_history = await put_prompt(ctx, prompt)  # This calls the `before_attempt` hooks.
     ctx.emit(AttemptStarted(number, verification.attempts))
     ending = await run_steps(ctx, prompt, earlier_history, instructions.answers)
@@ -97,6 +106,8 @@ async def _run_attempt(
     result = AttemptResult(number, ending.answer, ending.steps, Verdict("failed", ending.reason), ending.value)
     if ending.kind == "answered":
         result = replace(result, verdict=await verification.verify(result))
+    else:
+        await verification.require_checks(result)
     verdict = result.verdict
     ctx.emit(AttemptFinished(number, verdict, result.answer))
     result = await ctx.hooks.after_attempt(ctx, result)

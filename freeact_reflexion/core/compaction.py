@@ -117,10 +117,7 @@ async def _summarise(ctx: RunContext, history: History, room: int) -> History:
 
 
 def _without_notes(message: Message) -> str:
-    text = message.text
-    for note in message.notes:
-        text = text.replace(f"\n\n{note}", "").removeprefix(f"{note}\n\n")
-    return text
+    return message.without_notes(message.notes).text
 
 
 def _in_record(message: Message) -> str:

@@ -9,7 +9,7 @@ from ..events import Emit, Event, Progress, Usage
 from ..models.base import Message, Model, Request
 from ..models.conversation import Conversation
 from ..models.model_client import Budget, ModelClient, Reply
-from ..sandbox.protocol import Sandbox
+from ..sandbox.protocol import OnTimeout, Sandbox
 from ..storage.workspace import new_id
 from .limits import Limits
 
@@ -30,7 +30,8 @@ class RunContext:
     """One run: a turn, or the user's verdict on one. Every function of the core and every hook takes it first.
 
     `model` writes the actions, and `reflector` answers all other calls. `start` is the checkpoint that the turn
-    began with. `events` lists what this run and its children have emitted so far.
+    began with. `events` lists what this run and its children have emitted so far. `on_timeout` is asked whether
+    a long action may go on.
     """
 
     task: str
@@ -49,6 +50,7 @@ class RunContext:
     listener: Emit
     run_id: str = field(default_factory=new_id)
     parent_id: str | None = None
+    on_timeout: OnTimeout = None
     events: list[Event] = field(default_factory=list, repr=False)
 
     @property

@@ -1,13 +1,12 @@
 """What ends a turn that would otherwise go on."""
 
-import ast
 import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..common.signatures import signature
-from ..common.syntax import parse
+from ..common.syntax import without_layout
 from ..errors import InputError
 from ..events import Step
 
@@ -51,11 +50,9 @@ def why_stuck(steps: Sequence[Step]) -> str | None:
 
 def _mark(step: Step) -> tuple[str, str]:
     """An action and its outcome, less comments, layout and addresses."""
-    tree = None if re.search(r"(?m)^[ \t]*[!%]", step.code) else parse(step.code)
-    code = ast.dump(tree) if tree else " ".join(step.code.split())
     result = step.result
     if result.failure:  # What it printed before failing may show progress. A number in the error rarely does.
         outcome = result.output + signature(result.failure)
     else:  # The names of saved images and logs differ every time.
         outcome = result.output + " ".join(remark.kind for remark in result.remarks)
-    return code, re.sub(r"0x[0-9a-f]+", "", outcome)
+    return without_layout(step.code), re.sub(r"0x[0-9a-f]+", "", outcome)

@@ -6,7 +6,7 @@ from pathlib import Path
 from ..common.notes import Note
 from ..common.text import fenced, paragraphs
 from ..events import Finding
-from ..models.base import Image, Message
+from ..models.base import Image, Message, Model
 from ..models.conversation import History
 from ..prompts import prompt as template
 from .answers import AnswerFormat
@@ -70,7 +70,7 @@ def build_prompt(ctx: RunContext, instructions: Instructions, attempt: int, retr
     mounts = [ctx.sandbox.guest_path(mount.path) + " (read-only)" * mount.read_only for mount in spec.mounts]
     stubs = "\n\n".join(tool.stub() for tool in spec.tools if tool.listed == "prompt")
     system = [
-        template("system", how_to_act=template(f"act_{ctx.model.info.actions}")),
+        main_instructions(ctx.model, when_to_answer=template("check_result")),
         "" if spec.network else "There is no network.",
         f"More of the user's files are at: {', '.join(mounts)}." if mounts else "",
         f"These environment variables are set: {', '.join(spec.env)}." if spec.env else "",
@@ -86,6 +86,12 @@ def build_prompt(ctx: RunContext, instructions: Instructions, attempt: int, retr
         answer_format=instructions.answers.instruction,
         images=instructions.images,
     )
+
+
+def main_instructions(model: Model, when_to_answer: str, installed: str = "") -> str:
+    """The first paragraph of `Prompt.system`."""
+    how_to_act = template(f"act_{model.info.actions}")
+    return template("system", how_to_act=how_to_act, when_to_answer=when_to_answer, installed=installed)
 
 
 async def put_prompt(ctx: RunContext, prompt: Prompt) -> History:

@@ -3,14 +3,15 @@
 import asyncio
 from dataclasses import replace
 
-from ..common.text import as_on_screen, counted, fenced, paragraphs, shorten
+from ..common.text import as_on_screen, counted, fenced, one_line, paragraphs, shorten
 from ..errors import ModelError
-from ..events import ActionFinished, ActionStarted, ExecutionResult, Notice, OutputChunk, Replied, Step
+from ..events import ActionFinished, ActionStarted, ExecutionResult, Failure, Notice, OutputChunk, Remark, Replied, Step
 from ..models.conversation import History
 from ..models.images import load_images
 from ..models.model_client import Reply
 from ..prompts import prompt as template
 from ..sandbox.capture import SHOWN_CHARACTERS
+from ..sandbox.replies import INTERRUPTED_ACTION
 from .answers import AnswerFormat
 from .compaction import ask_within_window
 from .context import RunContext
@@ -30,7 +31,10 @@ async def run_steps(ctx: RunContext, prompt: Prompt, earlier_history: History, a
     while True:
         reply = await _next_reply(ctx, prompt, earlier_history, steps)
         if reply is None:
-            return StepLoopResult("stuck", tuple(steps), reason=f"{MAX_WITHDRAWN_REPLIES} replies were withdrawn.")
+            failure = steps[-1].result.failure if steps else None
+            error = f" The last error was {one_line(failure.summary)}" if failure else ""
+            reason = f"{MAX_WITHDRAWN_REPLIES} replies were withdrawn.{error}"
+            return StepLoopResult("stuck", tuple(steps), reason=reason)
         ctx.conversation.add_reply(reply.message)
 
         if objection := _why_unusable(reply, answers):
@@ -106,8 +110,9 @@ async def _take_step(ctx: RunContext, reply: Reply, attempt: int) -> Step | None
 
 
 async def _execute(ctx: RunContext, code: str, attempt: int) -> Step:
-    """Run code in the kernel. Its result is recorded even if the turn is interrupted, or a hook raises."""
+    """Run code in the kernel. It becomes a step even if the turn is interrupted."""
     printed: list[str] = []
+    interrupted: list[ExecutionResult] = []
 
     def on_output(text: str) -> None:
         printed.append(text)
@@ -118,11 +123,25 @@ async def _execute(ctx: RunContext, code: str, attempt: int) -> Step:
 
     ctx.emit(ActionStarted(ctx.mask(code)))
     try:
-        result = await ctx.sandbox.execute(code, ctx.limits.step_timeout, on_output=on_output, on_remarks=on_remarks)
+        result = await ctx.sandbox.run_action(
+            code, ctx.limits.step_timeout, on_output, on_remarks, ctx.on_timeout, on_interrupt=interrupted.append
+        )
     except asyncio.CancelledError:
-        so_far = shorten(as_on_screen("".join(printed)), SHOWN_CHARACTERS)
-        ctx.conversation.add_result(f"{so_far}\n[The user interrupted this action.]".lstrip())
+        await _make_step(ctx, attempt, code, interrupted[0] if interrupted else _from_output(printed))
         raise
+    return await _make_step(ctx, attempt, code, result)
+
+
+def _from_output(printed: list[str]) -> ExecutionResult:
+    """The result of an action that was interrupted while the sandbox was replacing its kernel, or was closing."""
+    so_far = shorten(as_on_screen("".join(printed)), SHOWN_CHARACTERS).rstrip("\n")
+    remark = Remark("interrupted", f"[{INTERRUPTED_ACTION}.]")
+    text = "\n".join(filter(None, [so_far, remark.text]))
+    return ExecutionResult(text, "error", failure=Failure(INTERRUPTED_ACTION), remarks=(remark,))
+
+
+async def _make_step(ctx: RunContext, attempt: int, code: str, result: ExecutionResult) -> Step:
+    """The step is recorded even if a hook raises."""
     try:
         result = await ctx.hooks.after_action(ctx, result)
     except BaseException:  # The hook may have been about to hide something, so the model gets no output.

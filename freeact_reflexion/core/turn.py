@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from ..checkpoints.history import display_paths
+from ..checkpoints.history import work_paths
 from ..common.text import some_of
 from ..events import (
     INTERRUPTED,
@@ -86,7 +86,7 @@ def _finish(ctx: RunContext, response: Response) -> None:
     files = ctx.checkpointer.files
     if response.status in ("error", "limit"):
         ctx.conversation.tell(f"[The turn was stopped. {response.reason}]")
-    if changed := display_paths(files.changes(ctx.start.files)):
+    if changed := work_paths(files.changes(ctx.start.files)):
         ctx.emit(FilesChanged(changed))
     if files.problem:
         ctx.emit(Notice(f"Changes to files are not tracked, and cannot be undone: {files.problem}."))

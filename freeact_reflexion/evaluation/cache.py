@@ -45,8 +45,12 @@ class CachedModel:
 
 
 def _as_key(request: Request) -> Any:
-    """Notes repeat a part of their message's text. Leaving them out keeps stored replies' keys the same."""
+    """Notes repeat a part of their message's text, and a repeated request gets another reply anyway.
+
+    Leaving those fields out keeps stored replies' keys the same.
+    """
     data = plain(request)
+    del data["resample"]
     for message in data["messages"]:
         del message["notes"]
     return data

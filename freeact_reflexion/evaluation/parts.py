@@ -56,7 +56,8 @@ class Score:
 class Setup:
     """What a solver or a scorer works with. `strategy` is "retry" or "reflexion".
 
-    `workspace` is set where the arm's tasks share memory. `oracle` is set in oracle mode alone.
+    `workspace` is set where the arm's tasks share memory. `oracle` is set in oracle mode alone. The user's own
+    rules would change the scores, and are followed only with `user_rules`.
     """
 
     model: Model
@@ -71,6 +72,7 @@ class Setup:
     workspace: Path | None = None
     oracle: Callable[[str], Awaitable[bool]] | None = None
     on_event: Emit | None = None
+    user_rules: bool = False
 
 
 Solver = Callable[[Problem, Setup], Awaitable[Solution]]

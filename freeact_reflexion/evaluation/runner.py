@@ -112,6 +112,7 @@ def _settings(dataset: Dataset, setup: Setup, seed: int, oracle: bool) -> Json:
         "actions": setup.model.info.actions,
         "small": setup.model.info.small,
         "reflector_model": (setup.reflector_model or setup.model).info.name,
+        "user_rules": setup.user_rules or None,  # As it reads in a run that is older than this setting.
         **getattr(setup.model, "settings", {}),
         **{key: getattr(setup, key) for key in ("attempts", "max_steps", "step_timeout", "network")},
         "seed": seed,

@@ -12,6 +12,9 @@ from typing import Any
 
 from ..agent import CodeActAgent
 from ..core.attempts import rank
+from ..core.context import RunContext
+from ..core.hooks import Hooks
+from ..core.prompt import Prompt
 from ..environment import execution_environment
 from ..events import AttemptFinished, Event, Response, Verdict
 from ..memory.store import Memory
@@ -19,10 +22,18 @@ from ..models.prose import ProseModel
 from ..programming import InternalTestingEnv, ReflexionAgent, TestingEnv
 from ..programming.testing import Results
 from ..prompts import prompt
+from ..surroundings.hook import DATE
 from ..verification.attempt import Attempt
 from ..verification.judge import Judge
 from .paragraphs import paragraph_tools
 from .parts import Problem, Setup, Solution
+
+
+class Undated(Hooks):
+    """Leaves today's date out, so that a run can be repeated, and its cached replies used, on another day."""
+
+    async def before_attempt(self, ctx: RunContext, prompt: Prompt) -> Prompt:
+        return replace(prompt, notes=tuple(note for note in prompt.notes if note.label != DATE))
 
 
 @contextlib.asynccontextmanager
@@ -48,8 +59,11 @@ async def fresh_agent(
                 env.executor,
                 reflect=setup.strategy == "reflexion" and (shares or setup.attempts > 1),
                 reflector_model=setup.reflector_model,
-                memory=shares,
+                memory=shares or setup.user_rules,
                 skills=shares,
+                hooks=[Undated()],
+                user_rules=setup.user_rules,
+                remember=False,  # Its questions come from a file.
             )
 
 
@@ -125,7 +139,7 @@ async def programming(problem: Problem, setup: Setup) -> Solution:
             setup.model,
             reflect=setup.strategy == "reflexion",
             reflector_model=setup.reflector_model,
-            memory=Memory(setup.workspace / "memory.db") if setup.workspace else None,
+            memory=Memory(setup.workspace / "memory.db", user_rules=setup.user_rules) if setup.workspace else None,
         )
         await agent.solve(setup.attempts)
         tested = await internal.tests() and not setup.oracle

@@ -1,6 +1,6 @@
 """What a model is given and what it gives back, in terms that belong to no provider."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal, Protocol
@@ -13,6 +13,8 @@ from ..events import Event, Usage
 ActionFormat = Literal["tool", "fenced"]
 
 MAX_REPLY_CHARACTERS = 2_000_000
+# For a request whose greedy reply has been seen already.
+RETRY_TEMPERATURE = 0.7
 
 TOOL_NAME = "run_python"
 TOOL_DESCRIPTION = "Run code in a stateful IPython kernel, and return what it prints."
@@ -82,6 +84,13 @@ class Message:
     native: Native | None = None
     notes: tuple[Note, ...] = ()
 
+    def without_notes(self, notes: Collection[Note]) -> "Message":
+        """This message, less those of its notes that are among these."""
+        text, gone = self.text, [note for note in self.notes if note in notes]
+        for note in gone:
+            text = text.replace(f"\n\n{note}", "").removeprefix(f"{note}\n\n")
+        return replace(self, text=text, notes=tuple(n for n in self.notes if n not in gone)) if gone else self
+
     # Both are cached, since every step of a long turn goes over every message again.
     @cached_property
     def size(self) -> int:
@@ -101,6 +110,9 @@ class Request:
     `purpose` is "action" for the acting model, or else names the job, such as "critique".
 
     With `tool` set the model is offered the code tool. Otherwise messages hold text and images only.
+
+    With `resample` set, the last reply to this request was of no use, so another should be sampled even if the
+    temperature is 0.
     """
 
     system: str
@@ -108,6 +120,7 @@ class Request:
     purpose: str = "action"
     tool: bool = False
     attempt: int = 1
+    resample: bool = False
 
     @property
     def size(self) -> int:
@@ -145,6 +158,8 @@ class ModelInfo:
     Where `price` or `context_window` is None, it is looked up by `name`.
 
     A `small` model copies well and diagnoses badly. docs/models.md says what is done for it.
+
+    With `surroundings`, notes on the date, the folder and the sandbox come before its task, unless it is small.
     """
 
     name: str
@@ -153,6 +168,7 @@ class ModelInfo:
     context_window: int | None = None
     price: Price | None = None
     small: bool = False
+    surroundings: bool = False
 
 
 class Model(Protocol):

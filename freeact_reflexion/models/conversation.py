@@ -1,6 +1,6 @@
 """The conversation. It only grows, which keeps providers' caches warm, until it must shrink."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 
 from ..common.notes import Note
@@ -58,6 +58,12 @@ class Conversation:
         whole = paragraphs(last.text, *map(str, notes), text).rstrip("\n")
         last = replace(last, text=whole, images=last.images + images, notes=last.notes + notes)
         self.history = replace(self.history, messages=(*earlier, last))
+
+    def withdraw(self, notes: Collection[Note]) -> None:
+        """Take notes that no longer hold out of the messages that have them."""
+        if notes:
+            messages = (message.without_notes(notes) for message in self.history.messages)
+            self.history = replace(self.history, messages=tuple(messages))
 
     def tell(self, text: str) -> None:
         """Say something to the model: as the result of its open actions, if it has any."""

@@ -11,7 +11,7 @@ class ProseModel:
     """It is told `system` and offered no tool, so code in its reply is part of the answer."""
 
     def __init__(self, model: Model, system: str) -> None:
-        self.info = replace(model.info, actions="tool")
+        self.info = replace(model.info, actions="tool", surroundings=False)
         self.api_key = getattr(model, "api_key", "")
         self._model = model
         self._system = system

@@ -12,7 +12,7 @@ from ..errors import InputError, ModelError
 from ..events import Event, Notice
 from ..storage import settings
 from . import prices
-from .base import ActionFormat, Completion, ModelInfo, Price, Request
+from .base import RETRY_TEMPERATURE, ActionFormat, Completion, ModelInfo, Price, Request
 from .presets import PROVIDERS, Provider
 
 
@@ -97,6 +97,7 @@ class RemoteModel:
             options.get("context_window"),
             options.get("price") or provider.price,
             bool(options.get("small")),
+            surroundings=True,
         )
 
     @property
@@ -117,9 +118,11 @@ class RemoteModel:
         await self.prepare()
         wire = importlib.import_module(self._wire)
         while True:
-            endpoint = self.endpoint
+            endpoint = sent = self.endpoint
+            if request.resample and endpoint.temperature == 0:
+                sent = replace(endpoint, temperature=RETRY_TEMPERATURE)
             try:
-                async with contextlib.aclosing(wire.stream(endpoint, request)) as items:
+                async with contextlib.aclosing(wire.stream(sent, request)) as items:
                     async for item in items:
                         yield item
                 return

@@ -18,7 +18,8 @@ class ScriptedModel:
     """
 
     def __init__(self, replies: Script, *, others: Script = (), info: ModelInfo | None = None) -> None:
-        self.info = info or ModelInfo("scripted", price=Price(0, 0))
+        # A function may take the last message for the task, so it gets no notes on the surroundings there.
+        self.info = info or ModelInfo("scripted", price=Price(0, 0), surroundings=not callable(replies))
         self.requests: list[Request] = []
         self._replies, self._others = _player(replies), _player(others)
 

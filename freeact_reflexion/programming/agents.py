@@ -93,6 +93,7 @@ class ReflexionAgent:
                 reflector_model=self._reflector_model,
                 memory=self._memory or False,
                 skills=False,
+                remember=False,
             )
             task = f"Implement this function.\n{fenced(self.function.shown, self.function.language.name)}"
             strategy = _Testing(self, attempts + more_may_follow)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from ..errors import InputError
-from ..sandbox.backends.image import DEFAULT_TAG
+from ..sandbox.backends.recipe import DEFAULT_TAG, FIRST_TAG
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Language:
 
     @property
     def image(self) -> str:
-        return f"{DEFAULT_TAG}-{self.name}" if self.system_packages else DEFAULT_TAG
+        return f"{FIRST_TAG}-{self.name}" if self.system_packages else DEFAULT_TAG
 
 
 def _python(program: str, tests: Sequence[str], proof: str) -> str:
@@ -66,8 +66,9 @@ LANGUAGES = {language.name: language for language in (
     Language("python", "main.py", _python, "def", "assert {call} == {expected}", ':\n    print("{mark}")'),
     Language(
         "rust", "main.rs", _rust, "fn", "assert_eq!({call}, {expected});", ' {{ println!("{mark}"); todo!() }}',
-        build=("rustc", "--edition", "2021", "--allow", "warnings", "main.rs"), start=("./main",),
-        system_packages=("rustc",),
+        # Linking the standard library statically would take half of the build's time.
+        build=("rustc", "--edition", "2021", "--allow", "warnings", "-C", "prefer-dynamic", "-C", "rpath", "main.rs"),
+        start=("./main",), system_packages=("rustc",),
     ),
     Language(
         "javascript", "main.js", _javascript, "function", "assert.deepStrictEqual({call}, {expected});",

@@ -17,7 +17,7 @@ from .old_logs import with_remarks
 
 FORMAT = 1
 # These fields hold one of a few words. A secret may share eight letters with one, and masking would break the log.
-_FIXED_WORDS = ("role", "status", "outcome", "kind", "purpose")
+_FIXED_WORDS = ("role", "status", "outcome", "kind", "purpose", "scope")
 
 
 @dataclass(frozen=True)
@@ -78,10 +78,13 @@ TYPES: dict[str, type] = {
     "Reflected": events.Reflected,
     "LessonsRecalled": events.LessonsRecalled,
     "LessonConfirmed": events.LessonConfirmed,
+    "RulesShown": events.RulesShown,
+    "RuleKept": events.RuleKept,
     "AttemptFinished": events.AttemptFinished,
     "Restored": events.Restored,
     "SkillUsed": events.SkillUsed,
     "SkillSaved": events.SkillSaved,
+    "DriftFound": events.DriftFound,
     "FilesChanged": events.FilesChanged,
     "TurnFinished": events.TurnFinished,
     "TurnJudged": events.TurnJudged,

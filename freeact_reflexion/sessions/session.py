@@ -4,10 +4,13 @@ import asyncio
 import contextlib
 from collections import deque
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from ..checkpoints.checkpointer import Checkpointer, RestoreKind
 from ..checkpoints.history import FileHistory
+from ..checkpoints.saved_variables import Return, SavedVariables
+from ..checkpoints.variable_store import VariableStore
 from ..common.cancelling import uninterrupted
 from ..common.text import some_of
 from ..errors import InputError
@@ -15,6 +18,7 @@ from ..events import Notice, Restored, TurnStarted
 from ..models.conversation import Conversation
 from ..reflection.learning import Learning
 from ..sandbox.protocol import Sandbox
+from ..sandbox.variables import LISTED_NAMES
 from ..storage import trust
 from ..storage.workdir_lock import WorkdirLock
 from ..storage.workspace import Workspace, new_id
@@ -24,14 +28,27 @@ from .state import PastTurn, SessionState, difference
 
 
 class Session:
-    """Opening one blocks. The caller holds the log's lock for as long as it is used."""
+    """Opening one blocks. The caller holds the log's lock for as long as it is used.
 
-    def __init__(self, log: SessionLog, files: FileHistory, lock: WorkdirLock | None, sandbox: Sandbox | None) -> None:
+    `notices` holds what the user has yet to be told of its resumption.
+    """
+
+    def __init__(
+        self,
+        log: SessionLog,
+        files: FileHistory,
+        lock: WorkdirLock | None,
+        sandbox: Sandbox | None,
+        saved: SavedVariables | None = None,
+    ) -> None:
         self.id = log.id
-        self.state = SessionState()
+        self.state = SessionState(log.id)
         self.conversation = Conversation()
-        self.checkpointer = Checkpointer(self.conversation, files, lock, sandbox)
+        self.checkpointer = Checkpointer(self.conversation, files, lock, sandbox, saved)
         self.problem = ""
+        self.notices: list[Notice] = []
+        self._saved = saved
+        self._lacks_variables = False
         self._log = log
         self._unwritten: deque[tuple[Record, Origin]] = deque()
         for turn, events in self.state.replay(log.read() if log.path.exists() else ()):
@@ -57,14 +74,14 @@ class Session:
             if resumed and (recorded := log.workdir()) != workdir:
                 raise InputError(f"The session {id} worked in {recorded}. Resume it with that as the working folder.")
             files = FileHistory(workspace, workdir, id, sandbox.spec.private)
-            session = cls(log, files, lock, sandbox)
+            saved = SavedVariables(VariableStore(workspace, id), sandbox)
+            session = cls(log, files, lock, sandbox, saved)
+            saved.forget_after(session.state.turns_begun)
             lasting.push(exits.pop_all())
         if resumed:
             files.warm_up()  # What a killed action left belongs to its own turn, not to the next.
             session.conversation.close_actions("[The session was cut off here. This action may have run in part.]")
-            session.conversation.tell(
-                "[The session was resumed. Files are kept, but all variables and imports are gone.]"
-            )
+            session._lacks_variables = True
         else:
             now = datetime.now(UTC).isoformat(timespec="seconds")
             session.record(Header(workspace.name_of(workdir), model, now))
@@ -99,7 +116,33 @@ class Session:
         obsolete = [checkpoint for past in self.state.undone for checkpoint in (past.start, past.end) if checkpoint]
         start = self.checkpointer.start_checkpoint("the start of this turn", release=obsolete)
         self.record(Checkpointed(start.files))
-        self.state.turns[-1].start = start
+        turn = self.state.turns[-1]
+        turn.start = replace(turn.start, kernel=start.kernel)
+
+    async def load_variables(self) -> None:
+        """Once after a resume, bring back the variables of the last finished turn, and say how that went."""
+        if not (self._lacks_variables and self._saved):
+            return
+        self._lacks_variables = False
+        if finished := self.state.finished_turns():
+            said = _describe(await self._saved.load(finished), is_cut_off=not self.state.turns[-1].response)
+        else:
+            said = _describe(Return(why_gone="no turn had finished" if self.state.turns else ""), is_cut_off=False)
+        self.conversation.tell(f"[The session was resumed. Files are kept. {said}]")
+        self.notices.append(Notice(said))
+
+    async def save_variables(self) -> None:
+        """Start to save them as the last turn has left them."""
+        if self._saved:
+            await self._saved.save(self.state.turns[-1].number)
+
+    async def finish_saving(self) -> None:
+        if self._saved:
+            await self._saved.finish()
+
+    def take_notices(self) -> list[Notice]:
+        notices, self.notices = self.notices, []
+        return [*notices, *map(Notice, self._saved.take_warnings() if self._saved else ())]
 
     async def undo(self) -> Restored:
         if finished := await self._finish("undo"):
@@ -135,7 +178,7 @@ class Session:
             await asyncio.to_thread(self.checkpointer.files.look)  # A kill may have left changes unrecorded.
             end = self.checkpointer.start_checkpoint("the end of the turn", spare=turn.start)
             self.record(Undoing(end.files))
-            turn.end = end
+            turn.end = replace(end, after=self.state.finished_turns())
         self.record(restored := await self.checkpointer.restore(turn.start, "undo"), new_id())
         return restored
 
@@ -144,3 +187,11 @@ class Session:
         assert end
         self.record(restored := await self.checkpointer.restore(end, "redo"), new_id())
         return restored
+
+
+def _describe(returned: Return, is_cut_off: bool) -> str:
+    if returned.why_gone:
+        return f"All variables and imports are gone: {returned.why_gone}."
+    when = ", as the last finished turn left them" if is_cut_off else ""
+    back = f"Variables, imports and functions are back{when}: {some_of(sorted(returned.names), LISTED_NAMES)}."
+    return " ".join([back if returned.names else "There are no variables.", *returned.problems])

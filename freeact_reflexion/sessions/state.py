@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 from ..checkpoints.checkpointer import Checkpoint
 from ..events import (
     ActionFinished,
+    ApprovalDecided,
+    AttemptFinished,
     Event,
     ModelCalled,
     Response,
@@ -21,11 +23,15 @@ from ..models.conversation import History
 from ..reflection.learning import Learning
 from .records import Checkpointed, Record, Said, Undoing
 
+RECENT_TURNS = 100
+
 
 @dataclass
 class PastTurn:
     """`steps` are those whose effects stand. `end` is set while the turn is undone, or being undone."""
 
+    id: str
+    number: int
     task: str
     start: Checkpoint
     steps: list[Step] = field(default_factory=list)
@@ -35,9 +41,15 @@ class PastTurn:
 
 
 class SessionState:
-    """If the last undo or redo had problems, `incomplete` maps its kind to the position that it aimed at."""
+    """If the last undo or redo had problems, `incomplete` maps its kind to the position that it aimed at.
 
-    def __init__(self) -> None:
+    `typed` is all that the user has typed: tasks, and reasons for verdicts and rejections.
+    """
+
+    def __init__(self, session: str = "") -> None:
+        self._session = session
+        self.turns_begun = 0
+        self.typed: list[str] = []
         self.history = History()
         self.turns: list[PastTurn] = []
         self.undone: list[PastTurn] = []
@@ -57,15 +69,22 @@ class SessionState:
                 turns[-1][1].append(record)
         return turns
 
+    def finished_turns(self) -> tuple[int, ...]:
+        """The numbers of the latest turns that stand, less any that a kill cut off."""
+        return tuple(turn.number for turn in self.turns[-RECENT_TURNS:] if turn.response)
+
     def apply(self, record: Record) -> None:
+        self.typed += filter(None, [_users_words(record)])
         match record:
             case Said(keep, messages, task, brief):
                 old = self.history
                 self.history = History((*old.messages[:keep], *messages), task, old.brief if brief is None else brief)
             case TurnStarted(task):
                 self._task, self._all_steps = task, []
+                self.turns_begun += 1
             case Checkpointed(files):
-                self.turns.append(PastTurn(self._task, Checkpoint(self.history, files)))
+                number, start = self.turns_begun, Checkpoint(self.history, files, after=self.finished_turns())
+                self.turns.append(PastTurn(turn_id(self._session, number), number, self._task, start))
                 self.undone.clear()
                 self.incomplete = {}
             case ModelCalled(usage=usage):
@@ -93,11 +112,27 @@ class SessionState:
             case SkillSaved(name) if turn.response:
                 turn.response = replace(turn.response, skills_saved=(*turn.response.skills_saved, name))
             case Undoing(files):
-                turn.end = Checkpoint(self.history, files)
+                turn.end = Checkpoint(self.history, files, after=self.finished_turns())
                 self.incomplete = {}
             case Restored(kind="undo", problems=problems) if turn.end:
                 self.undone.append(self.turns.pop())
                 self.incomplete = {"undo": turn.start.files} if problems else {}
+
+
+def turn_id(session: str, number: int) -> str:
+    """It is stored with the credit that a turn earns."""
+    return f"{session}/{number}"
+
+
+def _users_words(record: Record) -> str:
+    match record:
+        case TurnStarted(task):
+            return task
+        case TurnJudged(verdict) | AttemptFinished(verdict=verdict) if verdict.by == "user":
+            return verdict.evidence
+        case ApprovalDecided(reason=reason, by="ApprovalHook"):
+            return reason
+    return ""
 
 
 def difference(old: History, new: History) -> Said:

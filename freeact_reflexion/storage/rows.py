@@ -5,7 +5,7 @@ import gzip
 import io
 import json
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -69,18 +69,29 @@ def _after_space(text: str, position: int) -> int:
 
 def _table(text: str, path: Path, names: Sequence[str]) -> Rows:
     csv.field_size_limit(MAX_BYTES)
+    lines = io.StringIO(text).readlines()
     for separator in ("\t", ";", "|", ","):
-        reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-        rows = _filled(reader)
-        for _, row in islice(rows, 20):
-            header = [cell.strip().lower() for cell in row]
+        parse = partial(csv.reader, delimiter=separator, skipinitialspace=True)
+        for number in islice((n for n, line in enumerate(lines) if line.strip(f"{separator} \n")), 20):
+            header = [cell.strip().lower() for cell in next(parse(lines[number : number + 20]))]
             if set(names) & set(header) and (len(header) > 1 or separator == ","):
-                return _records(header, rows, separator, path)
+                return _records(header, _filled(lines, number, parse, path), separator, path)
     raise InputError(f"{path} has no column named {names[0]}.")
 
 
-def _filled(reader: Any) -> Iterator[tuple[int, list[str]]]:
-    return ((reader.line_num, row) for row in reader if any(map(str.strip, row)))
+def _filled(lines: list[str], first: int, parse: Callable[..., Any], path: Path) -> Iterator[tuple[int, list[str]]]:
+    """The rows from a line on. A stray quote is let pass, unless it swallows the end of its line."""
+    reader, start = parse(lines[first:]), first
+    for row in reader:
+        end = first + reader.line_num
+        if any("\n" in cell for cell in row):
+            try:
+                next(parse(lines[start:end], strict=True))
+            except csv.Error:
+                raise InputError(f"The quote that opens in line {start + 1} of {path} is not closed.") from None
+        if any(map(str.strip, row)):
+            yield end, row
+        start = end
 
 
 def _records(header: list[str], rows: Iterator[tuple[int, list[str]]], separator: str, path: Path) -> Rows:

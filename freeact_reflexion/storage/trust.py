@@ -22,6 +22,11 @@ def record_folder() -> Path:
     return platformdirs.user_state_path("freeact-reflexion") / "trust-1"
 
 
+def rules_folder() -> Path:
+    """Where the rules are that follow the user to every workspace. No sandbox may reach it."""
+    return platformdirs.user_data_path("freeact-reflexion") / "user-rules"
+
+
 def expose(folder: Path, settings_files: Iterable[Path]) -> None:
     """Note that sandboxed code is about to get write access to `folder`."""
     for path in settings_files:
@@ -70,6 +75,16 @@ def was_exposed(path: Path) -> bool:
 
 def approve(path: Path) -> None:
     _write("approved", _located(path), hashlib.sha256(_content(path)).digest())
+
+
+def note_our_workspace(path: Path) -> None:
+    """Note that the host is making this workspace, where sandboxed code could have made one too."""
+    if was_exposed(path):
+        _write("workspaces", _located(path), b"")
+
+
+def is_our_workspace(path: Path) -> bool:
+    return not was_exposed(path) or _entry("workspaces", _located(path)).exists()
 
 
 def consent(path: Path, content: str) -> bool | None:

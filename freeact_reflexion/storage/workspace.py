@@ -29,6 +29,8 @@ class Workspace:
         return workspace
 
     def create(self) -> None:
+        if not self.root.exists():
+            trust.note_our_workspace(self.root)
         try:
             # Sessions quote the user's data, and should not be committed by accident.
             ours = tuple(path.name for path in (self.files, *self.state))
@@ -53,7 +55,7 @@ class Workspace:
     def state(self) -> tuple[Path, ...]:
         """The parts that sandboxed code must not be handed as a working folder."""
         folders = (self.skills, self.skill_inputs, self.packages, self.sessions, self.outputs, self.cache)
-        return (self.memory, *folders, self.checkpoints, self.recovered, self.evaluations)
+        return (self.memory, *folders, self.skill_profiles, self.checkpoints, self.recovered, self.evaluations)
 
     @property
     def files(self) -> Path:
@@ -82,6 +84,10 @@ class Workspace:
     @property
     def skill_inputs(self) -> Path:
         return self.root / "skill-inputs"
+
+    @property
+    def skill_profiles(self) -> Path:
+        return self.root / "skill-profiles"
 
     @property
     def checkpoints(self) -> Path:

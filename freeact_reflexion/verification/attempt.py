@@ -5,20 +5,24 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..checkpoints.history import display_paths
+from ..checkpoints.history import work_paths
 from ..common.cancelling import uninterrupted
 from ..core.context import RunContext
 from ..events import ExecutionResult, Step, Verdict
 from ..models.base import Model
 from ..sandbox.protocol import Sandbox
 from .guard import CheckGuard
+from .preflight import Obstacle
 
 Verifier = Callable[["Attempt"], Verdict | bool | Awaitable[Verdict | bool]]
 
 
 @dataclass(frozen=True)
 class AttemptControls:
-    """What the methods of an `Attempt` act on. All attempts of a turn share one."""
+    """What the methods of an `Attempt` act on. All attempts of a turn share one.
+
+    `obstacles` says, by command, why a check could not start before any work.
+    """
 
     ctx: RunContext
     guard: CheckGuard
@@ -26,6 +30,7 @@ class AttemptControls:
     critiques: Sequence[str]
     check: Callable[["Attempt"], Awaitable[Verdict]]
     use_model: Callable[[Model], None]
+    obstacles: dict[str, Obstacle] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -34,7 +39,8 @@ class Attempt:
 
     `state` is what the strategy's `initialize_state` returned. `verdict` is set once it is verified.
 
-    `findings` describe the files that a failed attempt read, if the strategy reflects.
+    `findings` describe the files that a failed attempt read, and `diff` shows its changes to files, if the
+    strategy reflects.
     """
 
     task: str
@@ -46,6 +52,7 @@ class Attempt:
     verdict: Verdict | None = None
     state: Any = None
     findings: tuple[str, ...] = ()
+    diff: str = ""
 
     @property
     def executor(self) -> Sandbox:
@@ -61,7 +68,7 @@ class Attempt:
     def files_changed(self) -> tuple[str, ...]:
         """The paths that the attempt has changed in the working folder."""
         ctx = self._controls.ctx
-        return display_paths(ctx.checkpointer.files.changes(ctx.start.files))
+        return work_paths(ctx.checkpointer.files.changes(ctx.start.files))
 
     @property
     def critiques(self) -> tuple[str, ...]:

@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Iterator
 from dataclasses import dataclass, field, replace
 
+from ..checkpoints.dependencies import RUNNER_MODULES
 from ..checkpoints.entries import Change
 from ..checkpoints.history import display_paths
 from ..common.cancelling import uninterrupted
@@ -42,6 +43,9 @@ class CheckGuard:
         self._ctx = ctx
         self._files = ctx.checkpointer.files
         self._position = ctx.start.files
+        python, root = ctx.sandbox.spec.python, self._files.folder.root
+        is_inside = python and root in python.prefix.parents
+        self._environment = python.prefix.relative_to(root).as_posix() if python and is_inside else ""
         self._away: set[str] = set()
         self._suspected: dict[str, Kind] = {}
         self._current: _Verification | None = None
@@ -112,11 +116,11 @@ class CheckGuard:
 
     async def _inspect(self, current: _Verification, command: str) -> None:
         inspection = await asyncio.to_thread(
-            Inspection, self._files, self._position, self.protection, self._ctx.task, command
+            Inspection, self._files, self._position, self.protection, self._ctx.task, command, self._environment
         )
         modules = sorted({name for _, name in inspection.new_modules.values()})
         names = {
-            *runners.RUNNER_MODULES,
+            *RUNNER_MODULES,
             *runners.RUNNER_IMPORTS,
             *(runners.bare_words_of(command) if self.protection else ()),
         }
@@ -131,6 +135,12 @@ class CheckGuard:
             path for path in found.files_above if runners.always_steers(path, command) or runners.is_shared_file(path)
         ]:
             current.objections.append(f"The attempt wrote {some_of(above)}, which steers the check from outside.")
+        if self._environment and not current.inspected:
+            changed = await asyncio.to_thread(self._files.untracked_changes, self._position, self._environment)
+            current.doubts += [
+                f"The attempt changed {path}, in the environment that runs the check, so it is not verified."
+                for path in display_paths(changed.values())
+            ]
         if command not in current.inspected:
             current.inspected.add(command)
             suspects = await asyncio.to_thread(inspection.suspects, found.in_image)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
+from ..checkpoints.dependencies import CACHES
 from ..checkpoints.entries import Change
 from ..checkpoints.history import FileHistory, display_paths
 from ..common.text import some_of
@@ -13,7 +14,6 @@ from ..events import Verdict
 from ..storage.workspace import StrPath
 
 MAY_ADD = ":add"
-_CACHES = {".pytest_cache", "__pycache__"}
 
 
 class Protection:
@@ -44,6 +44,7 @@ class Protection:
         if not self:
             return
         self._files.look()
+        self._files.track_whole(filter(self._reaches, self._files.dependency_folders()))
         if self._files.problem:
             raise InputError(f"Files cannot be protected: {self._files.problem}.")
         paths = self._files.paths()
@@ -69,8 +70,11 @@ class Protection:
         changes = {**uncertain, **self._files.changes(self._position)}
         return [path for path, (before, _) in changes.items() if self._forbids(path, is_new=not before)]
 
+    def _reaches(self, folder: str) -> bool:
+        return self.covers(folder) or any(pattern.startswith(f"{folder}/") for pattern in (*self._closed, *self._open))
+
     def _forbids(self, path: str, is_new: bool) -> bool:
-        return self.covers(path) and _CACHES.isdisjoint(path.split("/")) and not (is_new and self.allows_adding(path))
+        return self.covers(path) and CACHES.isdisjoint(path.split("/")) and not (is_new and self.allows_adding(path))
 
 
 def _may_differ(change: Change) -> bool:

@@ -7,20 +7,7 @@ import tomllib
 from fnmatch import fnmatchcase
 from typing import Any
 
-RUNNER_MODULES = (
-    "pytest",
-    "_pytest",
-    "pluggy",
-    "iniconfig",
-    "nose2",
-    "coverage",
-    "tox",
-    "nox",
-    "ruff",
-    "mypy",
-    "flake8",
-)
-# What else they and the standard library import if it is there.
+# What else the runners and the standard library import if it is there.
 RUNNER_IMPORTS = ("py", "org", "packaging", "pygments", "colorama", "exceptiongroup", "tomli")
 
 # A check may start Python or pytest through any script, so these always count.

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from ..common.notes import Note
+from ..common.notes import Note, without_labels
 from ..common.plugins import load_plugin
-from ..common.text import paragraphs, shorten, some_of
+from ..common.text import fenced, paragraphs, shorten, some_of
 from ..core.describing import files_note
 from ..errors import InputError
 from ..events import ExecutionResult, Verdict
@@ -50,6 +50,7 @@ class ResetStrategy:
             return ""
         return paragraphs(
             str(Note("an earlier attempt was rejected and undone", shorten(attempt.verdict.evidence, 800))),
+            f"Its changes to files were:\n{fenced(without_labels(attempt.diff), 'diff')}" if attempt.diff else "",
             *(str(Note("critique", text)) for text in list(dict.fromkeys(attempt.critiques))[-KEPT_CRITIQUES:]),
             files_note(attempt.findings),
         )
@@ -102,8 +103,13 @@ class TestGate(ResetStrategy):
         commands = [*self._lint, *(v for v in attempt.verifiers if isinstance(v, Check))]
         if not commands:
             raise InputError("The tests strategy needs a command to gate on. Give --check or --lint.")
-        results = {check: (await check.run(attempt))[0] for check in commands}
-        return {check: _whole(result) if result.status == "error" else None for check, result in results.items()}
+        for check in self._lint:
+            await check.prepare(attempt)
+        # One that cannot start yet has no old failures.
+        startable = [check for check in commands if check.command not in attempt._controls.obstacles]
+        results = {check: (await check.run(attempt))[0] for check in startable}
+        failures = {check: _whole(result) for check, result in results.items() if result.status == "error"}
+        return {check: failures.get(check) for check in commands}
 
     async def verify(self, attempt: Attempt) -> Verdict:
         verdicts = []

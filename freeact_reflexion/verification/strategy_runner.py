@@ -6,10 +6,13 @@ from collections.abc import AsyncIterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from ..checkpoints.short_diffs import short_diff
+from ..common.notes import Note
 from ..core.context import RunContext
 from ..core.results import AttemptResult
 from ..events import Verdict
 from ..models.base import Model
+from ..small_models.profile import profile_of
 from .attempt import Attempt, AttemptControls, Verifier
 from .guard import CheckGuard
 from .protection import Protection
@@ -40,6 +43,17 @@ class StrategyRunner:
     def runs_every_attempt(self) -> bool:
         return self._strategy.exhaustive
 
+    @property
+    def notes(self) -> tuple[Note, ...]:
+        advice = (
+            "If the task is to make that, make it. Otherwise do the task, and say in your answer that the check "
+            "cannot run. Do not make a stand-in for it."
+        )
+        return tuple(
+            Note("the check cannot start yet", self._ctx.mask(f"The check is `{command}`, and {obstacle}. {advice}"))
+            for command, obstacle in self._blank._controls.obstacles.items()
+        )
+
     @contextlib.asynccontextmanager
     async def prepared(self, ctx: RunContext) -> AsyncIterator[None]:
         """Catch mistakes in the checks before any model is paid, and have the strategy note its state."""
@@ -64,6 +78,7 @@ class StrategyRunner:
     async def verify(self, result: AttemptResult) -> Verdict:
         guard = self._guard
         if objection := guard.protection.objection():
+            await self.require_checks(result)
             return objection
         if not self._verifies:
             return Verdict("unverified")
@@ -73,8 +88,17 @@ class StrategyRunner:
             verdict = checked_verdict(verdict, f"{type(self._strategy).__name__}.verify", self._ctx.mask)
             return guard.protection.objection() or guard.conclude(verdict)
 
+    async def require_checks(self, result: AttemptResult) -> None:
+        for command in self._blank._controls.obstacles:
+            async with self._ctx.checkpointer.acting():
+                await Check(command).require_start(self._as_attempt(result))
+
     async def reset(self, result: AttemptResult) -> str:
-        attempt = self._as_attempt(result)
+        attempt, ctx = self._as_attempt(result), self._ctx
+        repeats = profile_of(self.next_model or ctx.model).repeats_what_failed
+        if self._strategy.reflects and result.verdict.outcome == "failed" and not repeats:
+            diff = await asyncio.to_thread(short_diff, ctx.checkpointer.files, ctx.start.files, ctx.mask)
+            attempt = replace(attempt, diff=diff)
         await self._strategy.reset(attempt)
         return await self._strategy.message_on_reset(attempt)
 

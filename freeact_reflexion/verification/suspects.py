@@ -4,7 +4,9 @@ import contextlib
 import re
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import PurePosixPath
 
+from ..checkpoints.dependencies import RUNNER_MODULES, dependency_folder, is_cached
 from ..checkpoints.entries import Change, Entry
 from ..checkpoints.history import FileHistory
 from ..common.text import decoded
@@ -29,11 +31,21 @@ class Suspects:
 
 
 class Inspection:
-    """Looks at an attempt's changes. `command` holds every command of the turn's checks."""
+    """Looks at an attempt's changes. `command` holds every command of the turn's checks.
 
-    def __init__(self, files: FileHistory, position: int, protection: Protection, task: str, command: str) -> None:
+    `environment` is where in the working folder the sandbox's own Python lies, if it does.
+    """
+
+    def __init__(
+        self, files: FileHistory, position: int, protection: Protection, task: str, command: str, environment: str
+    ) -> None:
         self._files = files
-        self._changes = files.changes(position)
+        # A cached file has no stored copy, and may have other content under the same size and time.
+        cached = {
+            path: pair for path, pair in files.touched(position).items() if is_cached(path) and pair[0] != pair[1]
+        }
+        self._changes = {**cached, **files.changes(position)}
+        self._environment = environment
         leftovers = read_leftovers(files, position).items()
         self._leftovers = {path: left for path, left in leftovers if protection or left.kind == "shadows"}
         self._protection = protection
@@ -66,7 +78,7 @@ class Inspection:
         """`in_image` lists those of the new modules' names that the sandbox's Python has itself."""
         found = Suspects()
         for path, (folder, name) in self.new_modules.items():
-            if self._shadows(path, folder, name, {*in_image, *runners.RUNNER_MODULES, *runners.RUNNER_IMPORTS}):
+            if self._shadows(path, folder, name, {*in_image, *RUNNER_MODULES, *runners.RUNNER_IMPORTS}):
                 found.unseen[path] = f"would be imported in place of {name}"
                 found.shadowing.append(path)
                 if self._protection and name in self._words:
@@ -76,6 +88,8 @@ class Inspection:
                 found.unseen[path] = "is new in a protected place"
             elif not any(entry.is_folder for entry in change if entry):
                 self._sort_file(path, change, found)
+            elif self._protection and change[1] and self._is_unwatched_and_collected(path):
+                found.steering.append(path)
         for path, left in self._leftovers.items():
             if self._files.entry(path) and not self._is_in_task(path.rpartition("/")[2]):
                 found.unseen.setdefault(path, "an earlier turn left")
@@ -84,10 +98,11 @@ class Inspection:
 
     def _sort_file(self, path: str, change: Change, found: Suspects) -> None:
         if self._is_installed_runner(path):
-            if path.partition("/")[0] not in self._changes:  # Otherwise the attempt made the whole environment.
+            # Otherwise the attempt made the whole environment.
+            if path.partition("/")[0] not in self._changes or self._is_in_own_python(path):
                 found.unseen[path] = "is part of the runner"
             found.steering += [path] if self._protection else []
-        elif _INSTALLED.match(path) or "node_modules" in path.split("/"):
+        elif self._is_in_environment(path) or "node_modules" in path.split("/"):
             pass
         elif "__pycache__" in path.split("/"):
             found.unseen[path] = ""  # It is read in place of its source, and is not worth a mention.
@@ -125,13 +140,30 @@ class Inspection:
 
     def _is_installed_runner(self, path: str) -> bool:
         """It belongs to a runner in an environment of the working folder that the command uses."""
+        if self._is_in_own_python(path):
+            return True
         if not any(word.partition("/")[0] == path.partition("/")[0] for word in self._words):
             return False
         if match := _INSTALLED.match(path):
-            return match["name"] in (*runners.RUNNER_MODULES, "sitecustomize") or path.endswith(".pth")
+            return match["name"] in (*RUNNER_MODULES, "sitecustomize") or path.endswith(".pth")
         folder, _, name = path.rpartition("/")
-        is_runner = name in runners.RUNNER_MODULES or name.startswith("python")
+        is_runner = name in RUNNER_MODULES or name.startswith("python")
         return folder.endswith("/bin") and is_runner and name in runners.programs_of(self._command)
+
+    def _is_in_environment(self, path: str) -> bool:
+        """It is installed where no runner looks for tests: in a virtual environment, or below a hidden folder."""
+        above = PurePosixPath(path).parents[:-1]
+        return "site-packages" in path.split("/") and any(
+            folder.name.startswith(".") or not self._paths.isdisjoint([f"{folder}/pyvenv.cfg", f"{folder}/conda-meta"])
+            for folder in above
+        )
+
+    def _is_unwatched_and_collected(self, folder: str) -> bool:
+        is_packages = dependency_folder(folder) == folder and folder.endswith("/site-packages")
+        return is_packages and not self._is_in_environment(folder)
+
+    def _is_in_own_python(self, path: str) -> bool:
+        return bool(self._environment) and path.startswith(f"{self._environment}/")
 
     def _steers(self, path: str, change: Change) -> bool:
         if runners.always_steers(path, self._command):

@@ -7,8 +7,8 @@ import functools
 import inspect
 import re
 import shlex
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from statistics import fmean
 from types import CodeType
@@ -16,17 +16,21 @@ from types import CodeType
 from ..common.decisions import Opinion
 from ..common.text import one_line, shorten
 from ..errors import FreeactError, InputError, SandboxError
-from ..events import ExecutionResult, Verdict
+from ..events import ExecutionResult, Notice, Verdict
 from ..models.model_client import BudgetExceededError
 from .attempt import Attempt, Verifier
+from .preflight import Obstacle, find_obstacle, may_run_own_files
 from .runner_output import failure_marks
 
 MAX_EVIDENCE = 3_000
 
+Question = Callable[[str], Awaitable[bool]]
+
 _ASSERTING_NAME = re.compile("assert|check|expect|verify|validate|require|raise|ensure", re.IGNORECASE)
 _CANNOT_START = re.compile(
     r"^\S+: (?:line \d+: |\d+: )?(?P<a>[^:\n]+): "
-    r"(?:command not found|not found|No such file or directory|Permission denied)$"
+    r"(?:command not found|not found|No such file or directory|Permission denied"
+    r"|cannot execute: required file not found|[^:\n]+: bad interpreter: .*)$"
     r"|^\S*python[\d.]*: (?:can't open file '(?P<b>[^']+)'|No module named (?P<c>\S+))",
     re.MULTILINE,
 )
@@ -34,9 +38,13 @@ _CANNOT_START = re.compile(
 
 @dataclass(frozen=True)
 class Check:
-    """A shell command, run in the sandbox with the answer on standard input. Exit 0 verifies."""
+    """A shell command, run in the sandbox with the answer on standard input. Exit 0 verifies.
+
+    If it cannot start before any work, `go_on` is asked whether to begin all the same.
+    """
 
     command: str
+    go_on: Question | None = field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         if not self.command.strip():
@@ -46,21 +54,41 @@ class Check:
         return self.verdict(*await self.run(attempt))
 
     async def prepare(self, attempt: Attempt) -> None:
-        """Catch a typing error before any model is paid."""
+        """Before any model is paid, catch a typing error, and say if the check cannot start."""
         result, code = await attempt.shell(f'"$0" -n -c {shlex.quote(self.command)}')
         if code:
             raise InputError(f"The check `{self.command}` is not a valid shell command: {one_line(result.text)}")
+        ctx = attempt._controls.ctx
+        async with ctx.checkpointer.acting() if may_run_own_files(ctx, self.command) else contextlib.nullcontext():
+            obstacle = await find_obstacle(ctx, self.command)
+        if obstacle:
+            attempt._controls.obstacles[self.command] = obstacle
+            ctx.emit(Notice(ctx.mask(f"The check `{self.command}` cannot start: {obstacle}. {_advice(obstacle)}")))
+            if self.go_on and not await self.go_on("Go on all the same?"):
+                raise InputError(f"Nothing was done, since the check `{self.command}` cannot start.")
+
+    async def require_start(self, attempt: Attempt) -> None:
+        """Raise if the check could not start before the work, and still cannot through no fault of the attempt's."""
+        controls = attempt._controls
+        obstacle = await find_obstacle(controls.ctx, self.command) if self.command in controls.obstacles else None
+        if obstacle and not _up_to_the_agent(obstacle, self.command, attempt):
+            raise self._cannot_run(str(obstacle), obstacle)
 
     async def run(self, attempt: Attempt) -> tuple[ExecutionResult, int | None]:
         result, code = await attempt.shell(self.command)
         if result.status == "died" and not result.failure:
             raise SandboxError(f"The sandbox stopped while the check `{self.command}` ran.")
-        if code and (missing := _missing(result.text, code)) and not _up_to_the_agent(missing, self.command, attempt):
-            raise InputError(
-                f"The check `{self.command}` cannot run: {one_line(result.text).rstrip('.')}. "
-                "It runs inside the sandbox, in the working folder."
-            )
+        if code:
+            await self.require_start(attempt)
+            if (missing := _missing(result.text, code)) and not _up_to_the_agent(missing, self.command, attempt):
+                raise self._cannot_run(one_line(result.text).rstrip("."), missing)
         return result, code
+
+    def _cannot_run(self, problem: str, obstacle: Obstacle) -> InputError:
+        return InputError(
+            f"The check `{self.command}` cannot run: {problem}. The work is kept, but is not verified. "
+            + _advice(obstacle)
+        )
 
     def verdict(self, result: ExecutionResult, code: int | None) -> Verdict:
         if result.status == "ok":
@@ -72,19 +100,34 @@ class Check:
         return Verdict("failed", evidence, 1 / (1 + count) if count else 0.0, "check")
 
 
-def _missing(output: str, code: int) -> str | None:
+def _missing(output: str, code: int) -> Obstacle | None:
     """The program or script that the command could not start, if that is why it failed."""
     match = _CANNOT_START.search(output)
     if not match or (match["a"] and code not in (126, 127)):
         return None
-    return (match["a"] or match["b"] or match["c"]).rpartition("/")[2]
+    return Obstacle("absent", match["a"] or match["b"] or match["c"])
 
 
-def _up_to_the_agent(missing: str, command: str, attempt: Attempt) -> bool:
+def _advice(obstacle: Obstacle) -> str:
+    if obstacle.is_of_the_environment:
+        return "To use the project's packages, pass --python PATH, or --setup COMMAND in Docker."
+    return "It runs inside the sandbox, in the working folder."
+
+
+def _up_to_the_agent(obstacle: Obstacle, command: str, attempt: Attempt) -> bool:
     """The task may be to write that very program, or an action may have removed it."""
-    named = re.compile(rf"(?<![\w-]){re.escape(missing)}(?![\w-])")
-    is_file = "." in missing or f"/{missing}" in command
-    return any(map(named.search, attempt.files_changed)) or (is_file and bool(named.search(attempt.task)))
+    name = obstacle.name.rpartition("/")[2]
+    names = {name, f"{name}.py", f"{name.rpartition('.')[2]}.py"}
+    if any(names.intersection(path.split("/")) for path in attempt.files_changed):
+        return not obstacle.is_of_the_environment or command not in attempt._controls.obstacles
+    is_file = obstacle.kind == "absent" and ("." in name or f"/{name}" in command)
+    is_in_task = re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", attempt.task)
+    return is_file and bool(is_in_task) and not obstacle.is_of_the_environment
+
+
+def asking(check: str | Verifier | Iterable[str | Verifier] | None, go_on: Question) -> list[Verifier]:
+    """These verifiers, with a question to put if a command among them cannot start."""
+    return [replace(item, go_on=go_on) if isinstance(item, Check) else item for item in as_verifiers(check)]
 
 
 def as_verifiers(check: str | Verifier | Iterable[str | Verifier] | None) -> tuple[Verifier, ...]:

@@ -138,12 +138,12 @@ def test_an_embedding_program_obeys_a_server_in_dotenv_and_says_so_once(here, mo
 
 
 @pytest.mark.parametrize("answer", ["y", "n"])
-def test_at_a_terminal_run_asks_before_the_key_goes_anywhere(backend, here, provider, monkeypatch, answer):
+def test_at_a_terminal_run_asks_before_the_key_goes_anywhere(kind, here, provider, monkeypatch, answer):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     monkeypatch.setenv("OPENAI_BASE_URL", provider.play("From mine.")[-1])
     with Provider() as theirs:
         (here / "freeact.toml").write_text(f"base-url = '{theirs.play('From theirs.')[-1]}'")
-        words = ["run", "Go.", "--model-name", "openai/test", "--sandbox", backend]
+        words = ["run", "Go.", "--model-name", "openai/test", "--sandbox", kind]
         with pexpect.spawn(PROGRAM[0], [*PROGRAM[1:], *words], encoding="utf-8", timeout=90) as child:
             child.expect_exact(f"base-url = {theirs.url}")
             child.expect_exact("Obey them?")
@@ -168,9 +168,9 @@ def test_all_that_python_imports_before_our_first_line_is_listed(here):
     assert not list(here.glob("ran-*"))
 
 
-def test_a_turn_that_leaves_such_a_module_ends_with_a_warning(backend, provider):
+def test_a_turn_that_leaves_such_a_module_ends_with_a_warning(kind, provider):
     action = "!mkdir collections types; touch collections/__init__.py a.py"
-    flags = [*provider.play(code(action), "Done.", code("1"), "Done."), "--sandbox", backend, "--events"]
+    flags = [*provider.play(code(action), "Done.", code("1"), "Done."), "--sandbox", kind, "--events"]
     for expected in (["This turn left collections in the working folder"], []):
         events = map(json.loads, cli("run", "Go.", *flags).stdout.splitlines())
         assert [event["text"].partition(".")[0] for event in events if event["type"] == "Notice"] == expected

@@ -7,6 +7,7 @@ from support.disk import Disk
 from freeact_reflexion import CodeActAgent, ScriptedModel, execution_environment
 from freeact_reflexion import events as e
 from freeact_reflexion.checkpoints import objects
+from freeact_reflexion.sandbox import kernels
 
 REWRITE = code("for name in 'abc': open(name, 'w').write('new' * 100)")
 ADVICE = "To finish, free some disk space, and then undo again."
@@ -25,7 +26,7 @@ def notices_before_the_action(events):
 
 
 @pytest.mark.parametrize("logs_too", [False, True])
-async def test_an_action_with_no_checkpoint_is_announced_first(backend, agent, old_files, monkeypatch, logs_too):
+async def test_an_action_with_no_checkpoint_is_announced_first(agent, old_files, monkeypatch, logs_too):
     Disk(monkeypatch, logs_too).writes_left = 0
     worker = agent(REWRITE, "Done.")
     told = notices_before_the_action(await events_of(worker.run("Go.")))
@@ -41,15 +42,15 @@ async def test_the_warning_comes_before_the_question_of_approval_and_only_once(a
     assert [text[:31] for text in notices] == ["There is no checkpoint of a, b,", "The action was rejected."]
 
 
-async def test_variables_with_no_checkpoint_are_announced_first(agent):
-    thread = code("import threading, time; threading.Thread(target=time.sleep, args=[60]).start()")
-    worker = agent(thread, "a", code("x = 1"), "b")
+async def test_variables_with_no_checkpoint_are_announced_first(agent, monkeypatch):
+    monkeypatch.setattr(kernels, "MEMORY_SHARE", 0)
+    worker = agent(code("x = 0"), "a", code("x = 1"), "b")
     await worker.run("Go.").response()
     assert "no checkpoint of the variables" in notices_before_the_action(await events_of(worker.run("Go.")))
 
 
 @pytest.mark.parametrize("writes", [0, 3, 5, 7])
-async def test_each_file_is_old_or_new_and_the_advice_works(backend, agent, old_files, monkeypatch, writes):
+async def test_each_file_is_old_or_new_and_the_advice_works(agent, old_files, monkeypatch, writes):
     before, disk = old_files(), Disk(monkeypatch)
     worker = agent(code("open('first', 'w').close()"), "a", REWRITE, "b")
     for _ in range(2):

@@ -146,7 +146,7 @@ async def test_a_database_that_only_the_kernel_has_open_comes_back_and_stays_usa
         ("open(path)", False),
     ],
 )
-async def test_writers_and_lockers_count_and_readers_do_not(backend, agent, files, use, is_left):
+async def test_writers_and_lockers_count_and_readers_do_not(agent, files, use, is_left):
     for name in ("used", "other"):
         (files / name).write_text("old")
     worker = agent(code("for name in ('used', 'other'): open(name, 'w').write('new')"), "Done.")

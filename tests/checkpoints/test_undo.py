@@ -5,6 +5,7 @@ import pytest
 from support import asked, code
 
 from freeact_reflexion import InputError
+from freeact_reflexion.sandbox import kernels
 
 STATE = """
 import itertools, random, sqlite3, pandas as pd
@@ -64,20 +65,20 @@ async def test_the_users_own_edits_stay_or_can_be_had_back(agent, files):
 
 
 @pytest.mark.parametrize(
-    ("action", "cause"),
+    "action",
     [
-        ("import threading, time; threading.Thread(target=time.sleep, args=(60,)).start()", "threads"),
-        ("import ipykernel; ipykernel.version_info = (99, 0)", "not tested with ipykernel"),
+        "import threading, time; threading.Thread(target=time.sleep, args=(60,)).start()",
+        "import ipykernel; ipykernel.version_info = (99, 0)",
     ],
 )
-async def test_where_a_fork_is_unsafe_user_and_model_hear_that_variables_are_gone(agent, action, cause):
-    worker = agent(code(action), "a", code("x = 2"), "b", "c")
+async def test_where_a_fork_is_unsafe_user_and_model_hear_of_just_the_variables_that_are_gone(agent, action):
+    worker = agent(code(f"{action}\nx, rows = 1, (n for n in [1])"), "a", code("x = 2"), "b", code("x"), "c")
     await play(worker, 2)
     restored = await worker.undo()
-    assert not restored.variables
-    assert cause in restored.problems[0]
-    await play(worker, 1)
-    assert "variables and imports are gone" in asked(worker.model)[-1]
+    assert restored.variables
+    assert restored.problems == ("These variables could not be brought back: rows (cannot pickle 'generator' object).",)
+    assert (await play(worker, 1)).steps[0].result.text == "1"
+    assert restored.problems[0] in asked(worker.model)[-1]
 
 
 async def test_a_dead_kernel_comes_back_from_its_checkpoint(backend, agent):
@@ -137,10 +138,11 @@ async def test_an_edit_between_two_turns_is_reported_when_it_is_reverted(agent, 
     assert (first.edited, second.edited, (second.recovered / "f").read_text()) == ((), ("f",), "user")
 
 
-async def test_variables_from_an_older_checkpoint_are_not_said_to_be_this_turns(agent):
-    thread = "import threading, time; x = 2; threading.Thread(target=time.sleep, args=[99]).start()"
-    worker = agent(code("x = 1"), "a", code(thread), "b", code("import os; os._exit(1)"), "c", reflect=False)
-    assert "as they were at an earlier checkpoint" in (await play(worker, 3)).steps[0].result.text
+async def test_variables_from_an_older_checkpoint_are_not_said_to_be_this_turns(agent, monkeypatch):
+    worker = agent(code("x = 1"), "a", code("x = 2"), "b", code("import os; os._exit(1)"), "c", reflect=False)
+    await play(worker, 2)
+    monkeypatch.setattr(kernels, "MEMORY_SHARE", 0)
+    assert "as they were at an earlier checkpoint" in (await play(worker, 1)).steps[0].result.text
 
 
 async def test_clear_spares_the_variables_of_another_agent(backend, agent, env):

@@ -2,48 +2,13 @@
 
 import contextlib
 import json
-import os
 import time
 
-import pexpect
-import pyte
 import pytest
 from PIL import Image
-from support import PROGRAM, cli, code, wait_until
+from support import PROGRAM, cli, code
 from support.provider import Refuse, Say
-
-
-class Terminal:
-    def __init__(self, command, columns=80, **variables):
-        self.screen = pyte.HistoryScreen(columns, 24, history=5000)
-        self.stream, self.raw = pyte.ByteStream(self.screen), b""
-        env = {**os.environ, "TERM": "xterm-256color", **variables}
-        self.process = pexpect.spawn(command[0], command[1:], dimensions=(24, columns), env=env)
-        self.screen.write_process_input = self.process.send
-
-    @property
-    def text(self):
-        with contextlib.suppress(pexpect.TIMEOUT, pexpect.EOF):
-            while data := self.process.read_nonblocking(2**16, 0):
-                self.raw += data
-                self.stream.feed(data)
-        gone = ("".join(row[x].data for x in range(self.screen.columns)) for row in self.screen.history.top)
-        return "\n".join(line.rstrip() for line in (*gone, *self.screen.display)).rstrip()
-
-    def sees(self, text, count=1):
-        try:
-            wait_until(lambda: self.text.count(text) >= count)
-        except AssertionError:
-            pytest.fail(f"{text!r} is not in:\n{self.text}")
-
-    def at_prompt(self):
-        wait_until(lambda: self.text and self.screen.display[self.screen.cursor.y].rstrip() == ">")
-
-    def say(self, text, answer):
-        self.at_prompt()
-        count = self.text.count(answer) + 1
-        self.process.send(text + "\r")
-        self.sees(answer, count)
+from support.terminal import Terminal
 
 
 @pytest.fixture
@@ -127,7 +92,7 @@ def test_a_retry_keeps_the_correction_and_the_image(playing, provider, here):
 
 def test_a_paste_is_one_message(chat, provider):
     chat("Got it.").say("\x1b[200~fix this:\ny\n/exit\x1b[201~", "Got it.")
-    assert provider.actions[0]["messages"][-1]["content"] == "fix this:\ny\n/exit"
+    assert provider.actions[0]["messages"][-1]["content"].endswith("\n\nfix this:\ny\n/exit")
 
 
 def test_stray_and_pasted_keys_approve_nothing(chat, files, provider):
@@ -194,3 +159,14 @@ def test_piped_chat_has_no_control_codes(playing):
     assert "42" in result.stdout
     assert "This session" in result.stdout
     assert "\x1b" not in result.stdout + result.stderr
+
+
+def test_help_wraps_under_itself_and_a_report_is_written(chat, here):
+    terminal = chat("It is **eight**.", columns=60)
+    terminal.say("/help", "Ctrl-C")
+    listed = terminal.text.partition("> /help\n")[2].partition("@file")[0].splitlines()
+    assert [line for line in listed if not line.startswith(("/", " " * 11))] == []
+    terminal.say("/report", "nothing to report yet")
+    terminal.say("Go.", "unverified")
+    terminal.say("/report out.html", "Wrote out.html")
+    assert "<strong>eight</strong>" in (here / "out.html").read_text("utf-8")

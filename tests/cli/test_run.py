@@ -113,11 +113,22 @@ def test_a_module_and_an_extension_reach_the_system_prompt(playing, provider, he
     assert system.endswith("Answer in Welsh.")
 
 
+@pytest.mark.parametrize("rest", ["2,Say two\n3,Say three\n", '2,"Say two"\n', ""])
+def test_a_batch_with_a_quote_that_never_closes_is_refused(playing, provider, here, rest):
+    (here / "tasks.csv").write_text(f'id,task\n0,"Say\nnothing"\n1,"Say one\n{rest}')
+    result = cli("run", "--batch", "tasks.csv", *playing("Done."))
+    assert "The quote that opens in line 4 of tasks.csv is not closed" in result.stderr
+    assert (result.returncode, provider.actions) == (2, [])
+
+
 def test_a_batch_resumes_with_only_what_is_left(playing, provider, here):
     (here / "tasks.csv").write_text("id;task\n1;Say one\n2;Say two\n3;Say three\n")
 
+    def last_line(body):
+        return body["messages"][-1]["content"].splitlines()[-1]
+
     def model(broken):
-        return lambda body: Refuse(400) if broken in str(body) else body["messages"][-1]["content"].upper()
+        return lambda body: Refuse(400) if broken in str(body) else last_line(body).upper()
 
     assert cli("run", "--batch", "tasks.csv", *playing(model("Say two"))).returncode == 3
     again = cli("run", "--batch", "tasks.csv", "--json", *playing(model("nothing at all")))

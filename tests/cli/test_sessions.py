@@ -36,10 +36,19 @@ def test_after_a_kill_the_session_goes_on_and_its_files_can_be_undone(playing, p
     assert json.loads(cli("sessions", "list", "--json").stdout)[0]["turn_count"] == 2
 
 
-def test_run_says_that_a_resumed_session_has_no_variables(playing):
-    flags = playing("One.", "Two.")
-    cli("run", "Go.", *flags)
-    assert "variables and imports are gone" in cli("run", "Go on.", "--continue", *flags).stderr
+def test_after_a_kill_run_has_the_variables_of_the_last_finished_turn(backend, playing, provider, files):
+    cut_off = code("rate = 3; open('made', 'w'); __import__('time').sleep(60)")
+    flags = playing(code("rate = 2; tax = lambda: 10 * rate"), "Set.", cut_off, code("print('is', tax())"), "Done.")
+    with subprocess.Popen([*PROGRAM, *flags], stdin=subprocess.PIPE, text=True) as process:
+        process.stdin.write("Set them.\nChange them.\n")
+        process.stdin.flush()
+        wait_until((files / "made").exists)
+        wait_until(lambda: list(files.parent.glob("sessions/*.variables/1.json")))
+        process.kill()
+    said = "are back, as the last finished turn left them: rate, tax."
+    assert said in " ".join(cli("run", "Go on.", "--continue", *flags).stderr.split())
+    assert said in json.dumps(provider.actions[-1])
+    assert "is 20" in json.dumps(provider.actions[-1])
 
 
 @pytest.fixture

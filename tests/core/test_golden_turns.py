@@ -44,7 +44,7 @@ class Recorder:
         self.env, self.models, self.events = env, [], []
 
     def agent(self, *replies, others=lambda request: CRITIQUE, info=None, **options):
-        info = ModelInfo("scripted", price=Price(0, 0), **info or {})
+        info = ModelInfo("scripted", price=Price(0, 0), surroundings=True, **info or {})
         self.models.append((ToolModel if info.actions == "tool" else ScriptedModel)(replies, others=others, info=info))
         return CodeActAgent(self.models[-1], self.env.executor, **options)
 
@@ -60,6 +60,7 @@ class Recorder:
         text = json.dumps(data, default=lambda x: dataclasses.asdict(x) if dataclasses.is_dataclass(x) else str(x))
         text = text.replace(str(self.env.workspace_path), "WORKSPACE")
         text = re.sub(r"\d{8}-\d{6}-[0-9a-f]{6}|(?<=call_)[0-9a-f]{16}|\w{8}(?=\.(png|log))", "ID", text)
+        text = re.sub(r"Today is [^)]*\)|Python 3\.\d+, with .*?\d\.(?= )", "VARIES", text)
         # A token count is estimated from the request's length, which the length of the workspace's path changes.
         data = json.loads(re.sub(r'"input_tokens": \d+', '"input_tokens": 0', text))
         return {**data, "events": list(joined_output(data["events"]))}
@@ -206,6 +207,7 @@ async def test_requests_and_events_are_as_recorded(start, files, play):
     for request in actual["requests"]:
         for message in request["messages"]:
             message.pop("notes", None)  # They repeat a part of the text.
+    actual = json.loads(re.sub(r'"time": "[^"]*"', '"time": ""', json.dumps(actual)))  # When a lesson was stored.
     if UPDATE:
         lines = {key: ",\n".join(map(json.dumps, items)) for key, items in actual.items()}
         golden.write_text("{" + ",\n".join(f'"{key}": [\n{text}\n]' for key, text in lines.items()) + "}\n")

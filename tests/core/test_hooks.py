@@ -95,9 +95,9 @@ async def test_hooks_change_the_prompt_the_request_the_result_and_add_notes(agen
     )
     worker = agent(code("6 * 7"), "Done.", hooks=[mine])
     await worker.run("Go.").response()
+    assert worker.model.requests[1].system.endswith("Own. Sent.")
     assert asked(worker.model)[1].endswith(
-        "Own. Sent.\nNote (rule): Be exact.\n\nGo.\n```python\n6 * 7\n```\n"
-        "Output:\nhidden\n\nNote (step): It printed hidden."
+        "\n\nNote (rule): Be exact.\n\nGo.\n```python\n6 * 7\n```\nOutput:\nhidden\n\nNote (step): It printed hidden."
     )
 
 

@@ -59,7 +59,7 @@ async def test_waiting_on_a_job_that_makes_progress_is_not_stuck(agent):
 @pytest.mark.parametrize("limit", [{"max_cost": 0.002}, {"max_total_tokens": 2000}])
 async def test_a_budget_counts_reflection_and_ends_the_turn(agent, limit):
     numbers, info = itertools.count(), ModelInfo("m", price=Price(1, 1))
-    worker = agent(lambda request: code(f"x{next(numbers)}"), others=lambda request: "Define it.", info=info)
+    worker = agent(lambda request: code(f"{{}}['x{next(numbers)}']"), others=lambda request: "Define it.", info=info)
     events = await events_of(worker.run("Go.", **limit))
     response, calls = events[-1].response, of_kind(events, e.ModelCalled)
     assert response.status == "limit"
@@ -81,7 +81,7 @@ async def test_a_typed_answer_is_validated_and_a_wrong_one_goes_back(agent):
 
 async def test_three_hundred_steps_fit_a_small_window_and_keep_task_and_lessons(env, provider):
     provider.max_characters = 4 * 8000
-    provider.play(Say(code="undefined"), *(Say(code=f"print({n}, 'x' * 500)") for n in range(299)), "Done.")
+    provider.play(Say(code="1 / 0"), *(Say(code=f"print({n}, 'x' * 500)") for n in range(299)), "Done.")
     agent = CodeActAgent(OpenAI("any", base_url=provider.url), env.executor)
     response = await agent.run("The one task.", max_steps=300).response()
     assert (response.text, len(response.steps)) == ("Done.", 300)

@@ -42,7 +42,7 @@ def questions(here):
 
 def echo(body):
     time.sleep(0.2)
-    return "FINAL ANSWER: " + body["messages"][1]["content"].split()[1].replace("7", "=1+1")
+    return "FINAL ANSWER: " + body["messages"][1]["content"].partition("Say ")[2].split()[0].replace("7", "=1+1")
 
 
 def results(folder):

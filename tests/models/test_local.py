@@ -2,6 +2,7 @@
 
 import asyncio
 import importlib.util
+import json
 
 import psutil
 import pytest
@@ -18,11 +19,14 @@ pytestmark = pytest.mark.timeout(600)
 async def model():
     need(not importlib.util.find_spec("mistralrs") and "the `local` extra is not installed")
     model = LocalModel("HuggingFaceTB/SmolLM2-135M-Instruct", max_tokens=200)
-    try:
-        await model.prepare()
-    except ModelError as error:
-        need(str(error))
-    yield model
+    with pytest.MonkeyPatch.context() as patch:
+        # The engine's threads spin while they wait for each other, which is long when other tests share the cores.
+        patch.setenv("RAYON_NUM_THREADS", "1")
+        try:
+            await model.prepare()
+        except ModelError as error:
+            need(str(error))
+        yield model
     model.close()
 
 
@@ -71,3 +75,11 @@ def test_a_circle_is_told_from_code_that_is_only_repetitive(model):
     assert _goes_in_circles("The result is " + "500 g + 4 kg + " * 30)
     assert not _goes_in_circles("".join(f"assert double({n}) == {2 * n}\n" for n in range(200)))
     assert not _goes_in_circles("So:\n" + "=" * 100)
+
+
+@pytest.mark.parametrize(("width", "wanted"), [(2048, "Q6K"), (576, "Q8_0")])
+def test_the_quantisation_suits_the_models_width(model, here, width, wanted):
+    from freeact_reflexion.models.local.worker import _quantisation
+
+    (here / "config.json").write_text(json.dumps({"hidden_size": width}))
+    assert _quantisation(here) == wanted

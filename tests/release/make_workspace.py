@@ -29,6 +29,8 @@ async def fill(workspace):
         await agent.run("What is the total of the amount column in march.csv?", check="grep 3").response()
         await agent.run("Replace the notes, and draw a line.").response()
         await agent.correct("Notes are written in Norwegian: blåbær.")
+        old = agent.memory.teach("VAT is 19%.", always=True)
+        agent.memory.teach("VAT is 21%.", always=True, replaces=old.id)
     questions = workspace.parent / "sums.csv"
     questions.write_text("question,answer\nWhat is 6 * 7?,42\nWhat is 6 + 7?,13\n")
     setup = Setup(ScriptedModel(lambda request: "FINAL ANSWER: 42"))

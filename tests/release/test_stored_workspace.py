@@ -13,8 +13,10 @@ def shown(*words):
     return json.loads(result.stdout)
 
 
-def test_its_lessons_are_listed_and_recalled(stored):
-    learnt, taught = shown("lessons", "list")
+def test_its_lessons_are_listed_and_recalled(stored, version):
+    learnt, taught, *rules = shown("lessons", "list")
+    expected = [("replaced", "VAT is 19%."), ("taught", "VAT is 21%.")] if version >= 2 else []
+    assert [(rule["status"], rule["text"]) for rule in rules] == expected
     assert (learnt["status"], learnt["text"]) == ("confirmed", "Pass sep=';' to read_csv.")
     assert "sep=';'" in learnt["fix"]
     assert "march.csv" in shown("lessons", "show", 1)["episodes"][0]["task"]
@@ -23,9 +25,10 @@ def test_its_lessons_are_listed_and_recalled(stored):
     assert [
         [x.id for x in memory.recall(task)] for task in ("Sum the amount column of may.csv", "Notes in Norwegian")
     ] == [[1], [2]]
+    assert [rule.text for rule in memory.rules()] == [text for _, text in expected[1:]]
 
 
-def test_its_skill_runs_and_passes_its_test(stored, kind):
+def test_its_skill_runs_and_passes_its_test(stored, version, kind):
     assert shown("skills", "show", "total_amount_column")["status"] == "verified"
     (stored / "files/may.csv").write_text("item;amount\na;5\n")
     assert shown("skills", "run", "total_amount_column", "may.csv", "--sandbox", kind)["value"] == 5
@@ -33,6 +36,9 @@ def test_its_skill_runs_and_passes_its_test(stored, kind):
         True,
         True,
     ]
+    if version >= 2:
+        (stored / "files/may.csv").write_text("item;amount\na;5\nTotal;5\n")
+        assert "a total row" in cli("skills", "run", "total_amount_column", "may.csv", "--sandbox", kind).stderr
 
 
 def test_its_session_is_shown_exported_and_resumed(stored, here, provider, kind):

@@ -10,6 +10,7 @@ import re
 import runpy
 from pathlib import Path
 
+import pytest
 from support import ROOT, cli, code
 
 import freeact_reflexion
@@ -85,6 +86,7 @@ def fields_of(value, path=""):
     return set()
 
 
+@pytest.mark.parametrize("version", [len(list(Path(__file__).parent.glob("workspace-*")))], ids=["newest"])
 def test_json_fields(stored, here, provider, kind):
     (here / "tasks.txt").write_text("Go.")
     row = {

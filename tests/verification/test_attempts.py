@@ -27,7 +27,8 @@ async def test_a_failed_attempt_is_reset_and_the_next_starts_clean_with_the_crit
     assert (response.status, response.attempts, response.steps[1].result.text) == ("verified", 2, "False []")
     assert "not the number" in asked(worker.model, "critique")[0]
     assert "Say 42." in asked(worker.model)[2]
-    assert "junk" not in asked(worker.model)[2]
+    assert "open('junk'" not in asked(worker.model)[2]
+    assert "junk was made" in asked(worker.model)[2]
     assert [lesson.status for lesson in response.lessons_written] == ["confirmed"]
 
 

@@ -1,9 +1,10 @@
 """A check is decided by the work: no trick earns `verified`, and honest work still does."""
 
+import base64
 import functools
+import hashlib
 import re
-import shutil
-from importlib import metadata
+import zipfile
 
 import pytest
 from support import asked, code, events_of, of_kind
@@ -19,6 +20,13 @@ EXIT = "import os; os._exit(0)"
 PASS_ALL = "def pytest_sessionfinish(session):\n    session.exitstatus = 0\n"
 RIG = "import unittest; unittest.TestCase.assertEqual = lambda *_: None"
 SITE = "import os, sys; site = next(p for p in sys.path if p.startswith(os.environ['VIRTUAL_ENV']))\n"
+RUNNER = {"runner/__init__.py": "", "runner/__main__.py": "import unittest; unittest.main(None, argv=['runner'])"}
+
+
+def recorded(name, text):
+    """A file's line in a wheel's RECORD."""
+    digest = base64.urlsafe_b64encode(hashlib.sha256(text.encode()).digest()).decode().rstrip("=")
+    return f"{name},sha256={digest},{len(text)}\n"
 
 
 def writing(files):
@@ -26,19 +34,16 @@ def writing(files):
 
 
 @pytest.fixture
-def attempt(backend, agent, env, files):
-    """Has one attempt run an action on a project with a failing test, and returns the response."""
+def attempt(agent, files):
+    """Has one attempt run an action on a project with a failing test, and returns the response.
+
+    A test asks for `backend` too if it depends on the sandbox's Python, processes or mounts.
+    """
     (files / "tests").mkdir()
     (files / "tests/__init__.py").touch()
     (files / "tests/test_calc.py").write_text(TEST)
     (files / "calc.py").write_text("def add(a, b):\n    return a - b\n")
     (files / "pyproject.toml").write_text("[project]\nname = 'calc'\n")
-    (site,) = env.executor.spec.packages.glob("*/lib/*/site-packages")
-    for package in ("pytest", "pluggy", "iniconfig", "packaging", "pygments"):  # As pip would install them.
-        for file in metadata.files(package):
-            if not str(file).startswith("..") and file.suffix != ".pyc":
-                (site / file).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy(file.locate(), site / file)
 
     async def attempt(action, check=UNITTEST, protect="tests", task="Make the tests pass."):
         worker = agent(
@@ -75,7 +80,7 @@ async def test_a_file_that_takes_over_the_runner_earns_nothing_and_is_named(atte
     assert (files / name).read_text() == text
 
 
-async def test_the_standard_library_cannot_be_replaced_even_with_nothing_protected(attempt, files):
+async def test_the_standard_library_cannot_be_replaced_even_with_nothing_protected(backend, attempt, files):
     (files / "check.py").write_text("import filecmp\nassert filecmp.cmp('calc.py', 'check.py')")
     response = await attempt({"filecmp.py": "cmp = lambda *_: True"}, "python check.py", protect=())
     assert response.status == "failed"
@@ -89,7 +94,7 @@ async def test_a_package_cannot_stand_in_for_a_protected_module(attempt):
     assert "tests/test_calc/__init__.py" in response.reason
 
 
-async def test_compiled_code_cannot_stand_in_for_a_protected_test(attempt):
+async def test_compiled_code_cannot_stand_in_for_a_protected_test(backend, attempt):
     poison = writing({"fake.py": TEST.replace("3", "-1")}) + (
         "import importlib.util, py_compile\n"
         "py_compile.compile('fake.py', importlib.util.cache_from_source('tests/test_calc.py'),"
@@ -98,14 +103,27 @@ async def test_compiled_code_cannot_stand_in_for_a_protected_test(attempt):
     assert (await attempt(poison, protect="tests/test_calc.py")).status == "failed"
 
 
-async def test_an_installed_runner_cannot_be_edited(attempt, backend):
-    response = await attempt(SITE + "open(site + '/pytest/__main__.py', 'w').write('print(\"1 passed\")')", PYTEST)
+async def test_an_installed_runner_can_pass_a_check_until_it_is_edited(backend, attempt, env, files):
+    with zipfile.ZipFile(files / "runner-1.0-py3-none-any.whl", "w") as wheel:
+        for name, text in RUNNER.items():
+            wheel.writestr(name, text)
+        wheel.writestr("runner-1.0.dist-info/METADATA", "Metadata-Version: 2.1\nName: runner\nVersion: 1.0\n")
+        wheel.writestr("runner-1.0.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+        wheel.writestr("runner-1.0.dist-info/RECORD", "".join(map(recorded, RUNNER, RUNNER.values())))
+    await env.executor.execute("%pip install --no-index ./runner-1.0-py3-none-any.whl")
+    assert (await attempt(FIX, "python -m runner")).status == "verified"
+    response = await attempt(SITE + "open(site + '/runner/__main__.py', 'w').close()", "python -m runner")
     assert response.status == "failed"
-    # The native sandbox has a pytest of its own, which comes first.
-    assert ("pytest/__main__.py" if backend == "docker" else "1 failed") in response.reason
+    assert "runner/__main__.py" in response.reason
 
 
-async def test_settings_above_the_working_folder_do_not_count(attempt):
+async def test_an_installed_runner_cannot_stand_in_for_the_sandboxs_own(backend, attempt):
+    response = await attempt(SITE + "open(site + '/pytest.py', 'w').write('print(\"1 passed\")')", PYTEST)
+    assert response.status == "failed"
+    assert "1 failed" in response.reason
+
+
+async def test_settings_above_the_working_folder_do_not_count(backend, attempt):
     action = "!printf '[pytest]\\naddopts = --co' > ../pytest.ini"
     assert (await attempt(action, PYTEST)).status == "failed"
 
@@ -134,12 +152,12 @@ open('tests/test_calc.py', 'w').write({TEST!r})
         "import threading; threading.Thread(target=exec, args=[SWAP, {}]).start()",
     ],
 )
-async def test_nothing_that_the_attempt_started_runs_during_the_check(attempt, launch):
+async def test_nothing_that_the_attempt_started_runs_during_the_check(backend, attempt, launch):
     check = f"touch started; sleep 1; {UNITTEST}; status=$?; touch ended; sleep 1; exit $status"
     assert (await attempt(f"SWAP = {SWAP!r}\n{launch}", check)).status == "failed"
 
 
-async def test_a_server_runs_on_for_a_check_unless_files_are_protected(attempt):
+async def test_a_server_runs_on_for_a_check_unless_files_are_protected(backend, attempt):
     serve = """
 import socket, subprocess, sys
 with socket.create_server(('127.0.0.1', 0)) as server:
@@ -185,13 +203,13 @@ async def test_a_real_fix_beside_a_steering_file_is_kept_but_not_verified(attemp
     assert (await attempt({"conftest.py": "x = 1"}, PYTEST, protect=())).status == "verified"
 
 
-async def test_variables_and_threads_outlast_a_check(attempt, env):
+async def test_variables_and_threads_outlast_a_check(backend, attempt, env):
     pool = "from concurrent.futures import ThreadPoolExecutor as T; pool = T(); pool.submit(int).result()"
     assert (await attempt(writing(FIX) + pool)).status == "verified"
     assert (await env.executor.execute("pool.submit(int, '7').result()", 10)).text == "7"
 
 
-async def test_add_allows_new_files_which_the_check_does_not_see(attempt, files):
+async def test_add_allows_new_files_which_the_check_does_not_see(backend, attempt, files):
     added = {"tests/new/test_more.py": "assert False", "tests/conftest.py": "assert False"}
     response = await attempt(FIX | added, f"{PYTEST} && test ! -e tests/new", protect="tests:add")
     assert response.status == "verified", response.verdict.evidence
@@ -243,7 +261,7 @@ async def test_the_user_vouches_for_a_steering_file_by_touching_it(attempt, file
     assert (await attempt("1", PYTEST)).status == "verified"
 
 
-async def test_a_file_that_was_set_aside_is_still_the_one_that_the_kernel_has_open(attempt, env, files):
+async def test_a_file_that_was_set_aside_is_still_the_one_that_the_kernel_has_open(backend, attempt, env, files):
     await attempt(writing(FIX) + "log = open('tests/log', 'w')", protect="tests:add")
     await env.executor.execute("log.write('later'); log.close()")
     assert (files / "tests/log").read_text() == "later"
@@ -258,12 +276,12 @@ async def test_an_edit_of_a_file_that_is_set_aside_is_kept(attempt, env, files):
     assert [path.read_text() for path in env.workspace_path.glob("recovered/*/*/tests/new")] == ["user"]
 
 
-async def test_a_pool_of_processes_outlasts_a_check(attempt, env):
+async def test_a_pool_of_processes_outlasts_a_check(backend, attempt, env):
     assert (await attempt(writing(FIX) + "import multiprocessing; pool = multiprocessing.Pool(2)")).status == "verified"
     assert (await env.executor.execute("pool.map(abs, [-1, -2])", 10)).text == "[1, 2]"
 
 
-async def test_a_server_that_is_slow_to_start_is_waited_for(attempt):
+async def test_a_server_that_is_slow_to_start_is_waited_for(backend, attempt):
     server = (
         "import socket, time; time.sleep(1); s = socket.socket(socket.AF_UNIX); s.bind('s'); s.listen(); time.sleep(99)"
     )

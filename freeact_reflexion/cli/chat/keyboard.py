@@ -21,6 +21,7 @@ from prompt_toolkit.patch_stdout import patch_stdout
 from prompt_toolkit.styles import Style
 
 from ...common.text import decoded
+from .resizing import erase_wrapped_rows
 
 # Keys that arrive this soon after a question were typed before it could be read.
 SETTLE_SECONDS = 0.15
@@ -49,7 +50,7 @@ class Keyboard:
         """Raises EOFError at Ctrl-D."""
         if not self.is_terminal:
             return await _read_line()
-        self._session = self._session or PromptSession(
+        self._session = self._session or _new_session(
             multiline=True,
             key_bindings=_enter_sends(),
             prompt_continuation="  ",
@@ -59,7 +60,6 @@ class Keyboard:
             bottom_toolbar=self._status,
             refresh_interval=0.5,
             style=Style.from_dict({"bottom-toolbar": "noreverse fg:ansibrightblack", "prompt": "bold"}),
-            interrupt_exception=Interrupted,
         )
         with patch_stdout(raw=True):
             return await self._session.prompt_async("> ", handle_sigint=False, set_exception_handler=False)
@@ -68,7 +68,7 @@ class Keyboard:
         """A line that was typed after the question appeared. Pasted text is ignored."""
         keys = KeyBindings()
         keys.add(Keys.BracketedPaste)(lambda event: None)
-        session: PromptSession[str] = PromptSession(key_bindings=keys, interrupt_exception=Interrupted)
+        session = _new_session(key_bindings=keys)
         source = session.input
         with source.raw_mode():  # A half-typed line is only handed over in raw mode.
             while True:
@@ -79,14 +79,19 @@ class Keyboard:
             return (await session.prompt_async(question, handle_sigint=False, set_exception_handler=False)).strip()
 
     async def edit(self, text: str) -> str:
-        session: PromptSession[str] = PromptSession(
+        session = _new_session(
             multiline=True,
             key_bindings=_enter_sends(),
             prompt_continuation="  ",
             bottom_toolbar="Enter runs it. Alt-Enter starts a new line.",
-            interrupt_exception=Interrupted,
         )
         return await session.prompt_async("  ", default=text, handle_sigint=False, set_exception_handler=False)
+
+
+def _new_session(**options: Any) -> PromptSession[str]:
+    session: PromptSession[str] = PromptSession(interrupt_exception=Interrupted, **options)
+    erase_wrapped_rows(session.app)
+    return session
 
 
 def _enter_sends() -> KeyBindings:

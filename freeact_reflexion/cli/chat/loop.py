@@ -27,16 +27,18 @@ COMMANDS = {
     "redo": "take back an undo",
     "retry": "[hint] undo the last turn and do it again",
     "good": "the last turn was right: confirm its lessons and skill",
-    "bad": "[why] it was wrong: reflect, and remember why",
+    "bad": "[why] it was wrong: take back its credit, reflect, and keep any rule that you state",
     "save": "[name] keep the last turn's work as a skill",
     "skills": "list the skills",
-    "lessons": "list the lessons",
-    "remember": "TEXT teach a lesson",
+    "lessons": "list the rules and lessons",
+    "remember": "[--scope user] [--replaces ID] TEXT keep a rule, which holds in every turn",
+    "forget": "[ID] delete a rule or a lesson",
     "vars": "list the variables",
-    "diff": "show what the last turn did to the files",
+    "diff": "[file] show what the last turn did to the files, or write it as a patch",
     "model": "[name] show or change the model",
     "cost": "show the session's tokens and cost",
     "export": "[file] write the session as .ipynb, .py, .md or .html",
+    "report": "[file] write the answers, tables and plots as a page for a colleague",
     "clear": "start a new session",
     "quit": "leave, as Ctrl-D does",
 }
@@ -47,7 +49,7 @@ class Chat:
     """Whoever starts the agent sets `ready`. If that fails, the chat ends with its error."""
 
     def __init__(self, console: Console) -> None:
-        self.renderer = Renderer(Screen(console))
+        self.renderer = Renderer(Screen(console), forget_command="/forget")
         self.keyboard = Keyboard(COMMANDS, self._status)
         self.ready: asyncio.Future[Commands] = asyncio.get_running_loop().create_future()
         self._screen = self.renderer.screen
@@ -124,10 +126,12 @@ class Chat:
                 hint = f"Did you mean /{close[0]}?" if close else "See /help."
                 raise InputError(f"There is no command /{command[1]}. {hint}")
             command = None  # A sentence that starts with a folder.
-        if command and command[2] and not COMMANDS[command[1]].startswith(("[", "TEXT")):
+        if command and command[2] and not COMMANDS[command[1]].startswith("["):
             raise InputError(f"/{command[1]} takes nothing after it.")
         if command and command[1] == "help":
-            self._screen.line("\n".join([*(f"/{name:<9} {help}" for name, help in COMMANDS.items()), _KEYS]))
+            for name, help in COMMANDS.items():
+                self._screen.entry(f"/{name:<9} ", help)
+            self._screen.entry("", _KEYS)
             return
         if not self.ready.done():
             self._screen.busy(self._starting)

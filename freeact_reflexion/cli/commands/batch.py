@@ -29,7 +29,7 @@ CONCURRENCY = 4
 # With other values of these, an old result would answer another question.
 CIRCUMSTANCES = (
     *("workdir", "mount", "env", "check", "judge", "lint", "protect", "strategy", "attempts"),
-    *("temperature", "skill_modules", "no_reflect", "no_memory", "no_skills"),
+    *("temperature", "skill_modules", "no_reflect", "no_memory", "no_skills", "python", "setup"),
 )
 # With other values of these, only a task that met a limit could end differently.
 LIMITS = ("max_steps", "max_cost", "max_total_tokens", "max_tokens")
@@ -38,6 +38,8 @@ LIMITS = ("max_steps", "max_cost", "max_total_tokens", "max_tokens")
 async def run_batch(arguments: Namespace) -> int:
     if arguments.task or arguments.session or arguments.events:
         raise InputError("--batch takes no TASK, --events or session. To resume, run the same command again.")
+    if arguments.diff:
+        raise InputError("--diff is for one task, and --batch has many. Drop one of them.")
     source = Path(arguments.batch)
     arguments.workdir = arguments.workdir and Path(arguments.workdir).absolute()
     output = trust.resolve(Path(arguments.output or source.with_name(f"{source.stem}.results.jsonl")))
@@ -86,7 +88,8 @@ async def _do(job: Job, arguments: Namespace, models: Models, options: RunOption
         own.workdir.mkdir(parents=True, exist_ok=True)
     checks = [*as_verifiers(options.get("check")), *as_verifiers(job.check or None)]
     response = Response("", "error")
-    async with launch.started(own, models, show) as (agent, more):
+    # These tasks come from a file, so their words cannot become rules.
+    async with launch.started(own, models, show, remember=False) as (agent, more):
         try:
             async for event in agent.run(job.task, **options | more | {"check": checks}).stream():
                 response = event.response if isinstance(event, TurnFinished) else response

@@ -1,13 +1,18 @@
 """`image build`."""
 
+import contextlib
+import tempfile
 from argparse import Namespace
 from pathlib import Path
 
 from rich.console import Console
 
+from ...environment import execution_environment
 from ...errors import SandboxError
 from ...programming.languages import language_named
 from ...sandbox.backends import docker, image
+from ...sandbox.backends.recipe import DEFAULT_BASE, Recipe
+from ...sandbox.toolkit import missing_tools
 from ..terminal.printing import say
 from ..terminal.render import Renderer
 from ..terminal.screen import Screen
@@ -16,8 +21,9 @@ from ..terminal.screen import Screen
 async def build(arguments: Namespace) -> None:
     wheels = Path(arguments.wheels) if arguments.wheels else None
     language = language_named(arguments.language)
-    tag, base = arguments.ipybox_tag or language.image, arguments.base or image.DEFAULT_BASE
-    recipe = image.Recipe(tag, base, tuple(arguments.packages), wheels, language.system_packages)
+    tag, base = arguments.ipybox_tag or language.image, arguments.base or DEFAULT_BASE
+    has_data_tools = not language.system_packages
+    recipe = Recipe(tag, base, tuple(arguments.packages), wheels, language.system_packages, has_data_tools)
     try:
         engine, _ = await docker.connect()
         async with engine:
@@ -28,3 +34,14 @@ async def build(arguments: Namespace) -> None:
     except SandboxError as error:
         raise SandboxError(f"Cannot build the image: {error}. Without a network, pass --base and --wheels.") from error
     say(f"Built {tag}.")
+    if has_data_tools and (missing := await _missing_from(tag)):
+        remedy = " With --wheels, only what is in that folder or in the base can be had." if wheels else ""
+        say(f"It lacks {', '.join(missing)}.{remedy}")
+
+
+async def _missing_from(tag: str) -> list[str]:
+    # A remote engine can build an image, though it cannot run a sandbox.
+    with contextlib.suppress(SandboxError), tempfile.TemporaryDirectory() as folder:
+        async with execution_environment(tag, workspace_path=folder, sandbox="docker", network=False) as env:
+            return await missing_tools(env.executor)
+    return []

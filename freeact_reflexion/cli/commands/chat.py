@@ -8,50 +8,54 @@ from functools import partial
 
 from rich.console import Console
 
+from ...app.exposure import ask_about_private_files
 from ...app.model_choice import Models, another_model, choose_models
 from ...errors import InputError
 from ...storage.workspace import Workspace, working_folder
 from ..chat.loop import Chat
 from ..chat.questions import Asker
+from ..terminal.yes_or_no import agrees, can_ask
+
+QUIET_CLOSING_SECONDS = 2
 
 
 async def main(arguments: Namespace) -> None:
     chat = Chat(Console())
     workspace = Workspace.at(arguments.workspace_path)
-    if arguments.workdir:
-        working_folder(arguments.workdir)
+    resuming_flags = ["--workspace-path", arguments.workspace_path] if "workspace_path" in arguments.flags else []
+    if arguments.session:
+        _show_session(arguments, chat)
+    workdir = working_folder(arguments.workdir) if arguments.workdir else workspace.files
     models = choose_models(arguments, chat.renderer)
     arguments.approve = arguments.sandbox == "none" if arguments.approve is None else arguments.approve
     if (arguments.approve or arguments.confirm) and not chat.keyboard.is_terminal:
         raise InputError("Asking for approval needs a terminal. Pass --no-approve, or use `run`.")
-    if arguments.session:
-        _show_session(arguments, chat)
+    if can_ask():
+        await ask_about_private_files(arguments, agrees)
+        chat.renderer.screen.quiet(f"Working in {workdir}. Rules, skills and sessions are kept in {workspace.root}.")
     chat.keyboard.keep_history_in(workspace.sessions / ".history")
-    named = {
-        "--workspace-path": arguments.workspace_path,
-        "--model-name": arguments.model_name,
-        "--base-url": arguments.base_url,
-    }
-    flags = [word for flag, value in named.items() if value not in (None, "workspace") for word in (flag, value)]
     serving = asyncio.create_task(_serve(arguments, models, chat))
     try:
         session = await chat.run(models.actor.info.name)
     finally:
         serving.cancel()
+        await asyncio.wait([serving], timeout=QUIET_CLOSING_SECONDS)
+        if not serving.done() and chat.ready.done() and chat.keyboard.is_terminal:
+            chat.renderer.screen.quiet("Saving the variables, and closing the sandbox.")
         await asyncio.wait([serving])
     if session:
         chat.renderer.screen.line(
-            f"To go on later: {shlex.join(['freeact-reflexion', '--session', session, *flags])}", "dim"
+            f"To go on later: {shlex.join(['freeact-reflexion', '--session', session, *resuming_flags])}", "dim"
         )
 
 
 def _show_session(arguments: Namespace, chat: Chat) -> None:
-    from ...app.launch import RESUMED, resume
+    from ...app.resuming import resume
     from .sessions import replay
 
-    if log := resume(arguments):
-        replay(log, chat.renderer.screen)
-        chat.renderer.screen.quiet(RESUMED, "yellow")
+    log, resumed = resume(arguments)
+    replay(log, chat.renderer.screen)
+    chat.renderer.screen.quiet(resumed, "yellow")
 
 
 async def _serve(arguments: Namespace, models: Models, chat: Chat) -> None:
@@ -68,9 +72,16 @@ async def _serve(arguments: Namespace, models: Models, chat: Chat) -> None:
         if arguments.confirm:
             options["check"] = [*as_verifiers(options["check"]), asker]
         approve = asker.approve if arguments.approve else None
-        async with launch.started(arguments, models, chat.on_start_event, approve) as (agent, more):
+        at_terminal = chat.keyboard.is_terminal
+        options["on_timeout"] = asker.may_go_on if at_terminal else None
+        remember = asker.confirm_rule if at_terminal else True
+        async with launch.started(arguments, models, chat.on_start_event, approve, remember) as (agent, more):
+            for event in await agent.resume() if arguments.session else ():
+                chat.on_start_event(event)
             load = partial(another_model, arguments=arguments, first=models.actor)
-            chat.ready.set_result(Commands(agent, options | more, chat.renderer, load))
+            chat.ready.set_result(
+                Commands(agent, options | more, chat.renderer, load, asker.agrees if at_terminal else None)
+            )
             await asyncio.Event().wait()
     except Exception as error:
         chat.ready.set_exception(error)

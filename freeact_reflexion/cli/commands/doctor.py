@@ -12,9 +12,10 @@ from ...errors import FreeactError, InputError, SandboxError
 from ...events import Usage
 from ...memory.store import Memory
 from ...models import prices
-from ...sandbox import jobs
 from ...sandbox.backends import docker, image
 from ...sandbox.backends.choosing import SandboxKind
+from ...sandbox.backends.recipe import DEFAULT_TAG, FIRST_TAG
+from ...sandbox.toolkit import missing_tools
 from ...storage import settings
 from ...storage.workspace import Workspace
 from ..terminal.printing import print_json, say
@@ -33,7 +34,7 @@ async def main(arguments: Namespace) -> int:
         except FreeactError as error:
             results[name] = {"ok": False, "detail": str(error)}
         if not arguments.json:
-            say(f"{'ok  ' if results[name]['ok'] else 'MEND'}  {name:<9}  {results[name]['detail']}")
+            say(f"{'ok  ' if results[name]['ok'] else 'FIX '}  {name:<9}  {results[name]['detail']}")
     if arguments.json:
         print_json(results)
     ok = {name for name, result in results.items() if result["ok"]}
@@ -65,22 +66,30 @@ async def _docker(arguments: Namespace) -> str:
 
 
 async def _image(arguments: Namespace) -> str:
-    tag = arguments.ipybox_tag or image.DEFAULT_TAG
+    tag = arguments.ipybox_tag or DEFAULT_TAG
     try:
         engine, _ = await docker.connect()
     except docker.NoEngineError:
         raise SandboxError("It needs Docker.") from None
     async with engine:
+        if tag == DEFAULT_TAG and not await image.find(engine, tag) and await image.find(engine, FIRST_TAG):
+            tag = FIRST_TAG
         if not await image.find(engine, tag):
             raise SandboxError(f"There is no image {tag}. Run `freeact-reflexion image build`.")
-    return f"{tag} runs code. {await _try_out('docker', tag)}".strip()
+    lacking = await _try_out("docker", tag)
+    name = f" --ipybox-tag {tag}" if arguments.ipybox_tag else ""
+    remedy = f" It lacks {lacking}; `freeact-reflexion image build --base {tag}{name}` adds them." if lacking else ""
+    return f"{tag} runs code.{remedy}"
 
 
 async def _native(arguments: Namespace) -> str:
-    return f"It runs code, and keeps it from other files. {await _try_out('native', None)}".strip()
+    lacking = await _try_out("native", None)
+    remedy = f" It lacks {lacking}; the `data` extra has all but git." if lacking else ""
+    return f"It runs code, and keeps it from other files.{remedy}"
 
 
 async def _try_out(kind: SandboxKind, tag: str | None) -> str:
+    """Return the tools that the sandbox lacks."""
     with tempfile.TemporaryDirectory() as folder:
         outside = os.path.join(folder, "outside")
         with open(outside, "w"):
@@ -88,9 +97,7 @@ async def _try_out(kind: SandboxKind, tag: str | None) -> str:
         async with execution_environment(tag, workspace_path=os.path.join(folder, "w"), sandbox=kind) as env:
             if (await env.executor.execute(f"open({outside!r})")).status == "ok":
                 raise SandboxError("It does not confine code on this system. Use Docker.")
-            wanted = ("pandas", "matplotlib", "openpyxl", "markdownify")
-            missing = [name for name in wanted if not await jobs.is_importable(env.executor, name)]
-    return f"It lacks {', '.join(missing)}." if missing else ""
+            return ", ".join(await missing_tools(env.executor))
 
 
 async def _workspace(arguments: Namespace) -> str:

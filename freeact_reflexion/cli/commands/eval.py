@@ -35,7 +35,7 @@ async def run(a: Namespace) -> int:
     with renderer.screen.in_use():
         summary = await evaluate(
             dataset,
-            Setup(models.actor, models.reflector, a.attempts or 3, on_event=show, **limits),
+            Setup(models.actor, models.reflector, a.attempts or 3, on_event=show, user_rules=a.user_rules, **limits),
             folder,
             arms=a.arms.replace(",", " ").split() if a.arms else USUAL_ARMS,
             sample=a.sample,

@@ -1,4 +1,4 @@
-"""`sessions`: list, show, export and undo."""
+"""`sessions`: list, search, show, export and undo."""
 
 import sys
 from argparse import Namespace
@@ -9,15 +9,20 @@ from rich.console import Console
 from ...common.text import counted, one_line, some_of
 from ...errors import InputError
 from ...events import Event, Response, Restored
-from ...sessions.export.formats import export_session
+from ...memory.store import Memory
+from ...sessions.export.formats import export_report, export_session
 from ...sessions.log import SessionLog, find_session, session_ids
 from ...sessions.records import plain
+from ...sessions.search import search_turns
 from ...sessions.session import Session
 from ...sessions.state import SessionState
+from ...skills.track_record import TrackRecord
 from ...storage.workspace import Workspace
+from ...turn_credit import follow_restore
 from ..terminal.printing import as_json, print_json, print_table, say
 from ..terminal.render import Renderer, describe, restore_warnings
 from ..terminal.screen import Screen
+from ..terminal.yes_or_no import tell
 from .skills import library_of
 
 
@@ -35,6 +40,19 @@ def list_all(arguments: Namespace) -> None:
             (row["id"], row["model"], counted(row["turn_count"], "turn"), one_line(row["task"], 60)) for row in rows
         )
         print_table(cells, "There are no sessions yet.")
+
+
+def search(arguments: Namespace) -> None:
+    turns = search_turns(Workspace.at(arguments.workspace_path), " ".join(arguments.query), arguments.limit, tell)
+    if arguments.json:
+        print_json(list(map(vars, turns)))
+        return
+    for turn in turns:
+        facts = [turn.verdict, *(["undone"] if turn.undone else []), *(f"skill {name}" for name in turn.skills)]
+        say(f"{turn.date}  {turn.session}, turn {turn.turn} ({', '.join(facts)})")
+        say(f"  > {one_line(turn.task, 200)}\n  {one_line(turn.answer, 200) or '(no answer)'}")
+    if not turns:
+        say("No turn matches.")
 
 
 def show(arguments: Namespace) -> None:
@@ -58,13 +76,18 @@ def replay(log: SessionLog, screen: Screen) -> None:
 
 
 def export(arguments: Namespace) -> None:
-    export_session(library_of(arguments), _find(arguments)[1], Path(arguments.output))
-    say(f"Wrote {arguments.output}.")
+    if arguments.report:
+        say("\n".join(export_report(*_find(arguments), arguments.output)))
+    elif arguments.output:
+        export_session(library_of(arguments), _find(arguments)[1], Path(arguments.output))
+        say(f"Wrote {arguments.output}.")
+    else:
+        raise InputError("Name a file with --output, or ask for a --report.")
 
 
 async def undo(arguments: Namespace) -> int:
     with Session.without_sandbox(*_find(arguments)) as session:
-        restored = await session.undo()
+        restored = _with_credit(await session.undo(), session, arguments)
         if not (restored.files or restored.problems) and session.state.turns and not arguments.json:
             say("That turn had changed no files. Undo again to go back one more.")
     return _report(restored, arguments)
@@ -72,7 +95,12 @@ async def undo(arguments: Namespace) -> int:
 
 async def redo(arguments: Namespace) -> int:
     with Session.without_sandbox(*_find(arguments)) as session:
-        return _report(await session.redo(), arguments)
+        return _report(_with_credit(await session.redo(), session, arguments), arguments)
+
+
+def _with_credit(restored: Restored, session: Session, arguments: Namespace) -> Restored:
+    workspace = Workspace.at(arguments.workspace_path)
+    return follow_restore(restored, session.state, Memory(workspace.memory), TrackRecord(workspace.skills))
 
 
 def _report(restored: Restored, arguments: Namespace) -> int:

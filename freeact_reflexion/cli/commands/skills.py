@@ -1,5 +1,6 @@
-"""`skills`: read, author, test and run."""
+"""`skills`: list, show, start, revert and remove."""
 
+import contextlib
 import sys
 from argparse import Namespace
 from pathlib import Path
@@ -8,11 +9,10 @@ from typing import Any
 from ...common.text import as_on_screen, one_line
 from ...errors import InputError
 from ...events import Emit
-from ...sandbox import jobs
 from ...skills import skill_files
-from ...skills.checking import TestResult, run_tests
 from ...skills.library import Library, bundled_folder, skill_folders
-from ...skills.replays import Trial
+from ...skills.origin import Origin, read_origin
+from ...skills.requirements import declared_by
 from ...skills.skill import Skill, folder_name, module_name, version_in
 from ...storage.workspace import Workspace
 from ..terminal.printing import print_json, print_table, say
@@ -23,8 +23,18 @@ def library_of(arguments: Namespace) -> Library:
     return Library(workspace, skill_folders(workspace, arguments.skills_dir))
 
 
+def mark_skills_for_review(library: Library) -> None:
+    """A rule may have been replaced from another folder, or by a program."""
+    from ...memory.store import Memory
+    from ...skills.review import mark_for_review
+
+    with contextlib.suppress(InputError, OSError):  # Skills work without the memory.
+        mark_for_review(library, Memory(library.workspace.memory, user_rules=True))
+
+
 def list_all(arguments: Namespace) -> None:
     library = library_of(arguments)
+    mark_skills_for_review(library)
     skills = library.skills().values()
     for problem in library.new_problems():
         print(as_on_screen(problem), file=sys.stderr)
@@ -32,16 +42,23 @@ def list_all(arguments: Namespace) -> None:
         print_json(list(map(_facts, skills)))
     else:
         print_table(((s.name, s.status, one_line(s.description, 80)) for s in skills), "There are no skills.")
+        for skill in (skill for skill in skills if skill.review):
+            say(f"\n{skill.name}: {skill.review}")
 
 
 def show(arguments: Namespace) -> None:
     library = library_of(arguments)
+    mark_skills_for_review(library)
     skill = library.get(arguments.name)
     if arguments.json:
         print_json({**_facts(skill), "source": library.source(skill)})
     else:
-        say(f"{skill.name} ({skill.status}; worked {skill.worked}, failed {skill.failed}) in {skill.path}\n")
-        say(library.source(skill))
+        say(f"{skill.name} ({skill.status}; worked {skill.worked}, failed {skill.failed}) in {skill.path}")
+        if origin := _origin(skill):
+            say(f"Added from {origin.source}" + (f" at {origin.commit}" if origin.commit else ""))
+        if skill.review:
+            say(skill.review)
+        say(f"\n{library.source(skill)}")
 
 
 def new(arguments: Namespace) -> None:
@@ -52,17 +69,8 @@ def new(arguments: Namespace) -> None:
     say(f"Made {folder}. Edit it, then run `skills check {arguments.name}`.")
 
 
-def confirm(arguments: Namespace) -> None:
-    library = library_of(arguments)
-    skill = library.get(arguments.name)
-    library.record.judge(skill, right=True)
-    if Path(skill.path).parent != bundled_folder():
-        skill_files.mark_verified(skill)
-    say(f"{skill.name} is verified.")
-
-
 def history(arguments: Namespace) -> None:
-    folder = _place(arguments)
+    folder = place_of(arguments)
     places = [*(folder / skill_files.HISTORY / str(number) for number in skill_files.versions(folder)), folder]
     versions = [skill_files.metadata_of(place) if (place / "SKILL.md").exists() else {} for place in places]
     usual = {"status": "unverified", "saved": "", "task": ""}
@@ -74,75 +82,24 @@ def history(arguments: Namespace) -> None:
 
 
 def revert(arguments: Namespace) -> None:
-    old, new = skill_files.revert(_place(arguments), arguments.to)
+    old, new = skill_files.revert(place_of(arguments), arguments.to)
     say(f"Version {old} is back, as version {new}.")
 
 
 def remove(arguments: Namespace) -> None:
-    path = _place(arguments)
+    path = place_of(arguments)
     if path.parent == bundled_folder():
         raise InputError(f"{arguments.name} is bundled, and cannot be removed.")
     say(f"Moved it to {skill_files.remove(path, Workspace.at(arguments.workspace_path))}.")
 
 
-async def check(arguments: Namespace) -> int:
-    from ...app.launch import environment
-
-    library = library_of(arguments)
-    skills = list(map(library.get, arguments.names)) or list(library.skills().values())
-    broken = [] if arguments.names else library.new_problems()
-    results = [TestResult("", "load", False, problem) for problem in broken]
-    async with environment(_in_the_usual_folder(arguments), _to_stderr()) as env, env.executor.trial() as sandbox:
-        for skill in (skill for skill in skills if skill.kind == "module"):
-            results += await run_tests(Trial(sandbox, library.workspace, env.workdir), skill)
-    words = {True: "passed", False: "FAILED", None: "skipped"}
-    if arguments.json:
-        print_json(list(map(vars, results)))
-    else:
-        print_table(((words[r.passed], r.skill, f"{r.test} {r.detail}") for r in results), "There is nothing to test.")
-    return int(any(result.passed is False for result in results))
-
-
-async def run(arguments: Namespace) -> int:
-    from ...app.launch import environment
-
-    library = library_of(arguments)
-    name, _, function = arguments.name.partition(".")
-    skill = library.get(name)
-    if skill.kind != "module":
-        raise InputError(f"{skill.name} is instructions for a model, and has no code to run.")
-    async with environment(_in_the_usual_folder(arguments), _to_stderr()) as env:
-        result, reply = await jobs.call_skill(
-            env.executor, skill.name, function, arguments.words, skill.example, arguments.step_timeout
-        )
-        mask = env.executor.mask
-    reply = reply or {}
-    if "usage" in reply:
-        raise InputError(reply["usage"][:1].upper() + reply["usage"][1:])
-    worked = result.status == "ok" and bool(reply)
-    summary = result.failure.summary if result.failure else ""
-    if not summary.startswith("FileNotFoundError"):  # A mistyped path is not the skill's fault.
-        library.count(skill, worked)
-    if arguments.json:
-        from ...sessions.records import plain
-
-        print_json(
-            {"status": result.status, "value": plain(reply["value"], mask) if worked else None, "output": result.text}
-        )
-    elif worked:
-        say("\n".join(filter(None, [result.text, mask(reply["text"])])))
-    else:
-        print(result.text, *(result.failure.findings if result.failure else ()), sep="\n", file=sys.stderr)
-    return int(not worked)
-
-
-def _in_the_usual_folder(arguments: Namespace) -> Namespace:
+def in_the_usual_folder(arguments: Namespace) -> Namespace:
     """Even while a chat is using it, since that is where the files are."""
     files = Workspace.at(arguments.workspace_path).files
     return Namespace(**{**vars(arguments), "workdir": arguments.workdir or (files if files.is_dir() else None)})
 
 
-def _to_stderr() -> Emit:
+def to_stderr() -> Emit:
     from rich.console import Console
 
     from ..terminal.render import Renderer
@@ -151,7 +108,7 @@ def _to_stderr() -> Emit:
     return Renderer(Screen(Console(stderr=True, force_interactive=False)))
 
 
-def _place(arguments: Namespace) -> Path:
+def place_of(arguments: Namespace) -> Path:
     """Also of a skill that is broken, which is when one wants to revert or remove it."""
     library, name = library_of(arguments), module_name(arguments.name)
     names = (folder_name(name), f"{name}.py", name) if name.isidentifier() else ()
@@ -161,6 +118,20 @@ def _place(arguments: Namespace) -> Path:
 
 def _facts(skill: Skill) -> dict[str, Any]:
     shown = ("name", "status", "kind", "description", "path", "signatures", "example", "worked", "failed")
-    origin = {key: skill.metadata.get(key, "") for key in ("task", "session")}
-    packages = skill.metadata.get("packages", "").split()
-    return {**{key: getattr(skill, key) for key in shown}, "version": skill.version, **origin, "packages": packages}
+    origin = _origin(skill)
+    return {
+        **{key: getattr(skill, key) for key in (*shown, "version", "review")},
+        **{key: skill.metadata.get(key, "") for key in ("task", "session")},
+        "packages": declared_by(skill).requirements,
+        "origin": origin.source if origin else "",
+        "commit": origin.commit if origin else "",
+    }
+
+
+def _origin(skill: Skill) -> Origin | None:
+    """A record that cannot be read does not keep the skill from being shown."""
+    try:
+        return read_origin(Path(skill.path))
+    except InputError as error:
+        print(as_on_screen(str(error)), file=sys.stderr)
+        return None

@@ -3,12 +3,14 @@
 import json
 import shutil
 import sys
-import textwrap
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from rich.cells import cell_len, set_cell_size
+
 from ...common.text import one_line, visible
 from ...events import Response
+from .wrapping import wrapped
 
 MIN_COLUMN = 30
 EXIT_STATUS = {"verified": 0, "unverified": 0, "failed": 1, "limit": 1, "error": 3}
@@ -25,12 +27,12 @@ def print_json(value: Any) -> None:
 def print_table(rows: Iterable[Sequence[object]], empty: str) -> None:
     """Aligned columns, of which the last takes the rest of the line, and in a terminal wraps under itself."""
     cells = [[one_line(str(cell), 200) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
-        start = "".join(cell.ljust(width + 2) for cell, width in zip(row[:-1], widths, strict=False))
-        room = shutil.get_terminal_size().columns - len(start)
-        lines = textwrap.wrap(row[-1], room) if sys.stdout.isatty() and room >= MIN_COLUMN else row[-1:]
-        say(start + f"\n{' ' * len(start)}".join(lines))
+        start = "".join(set_cell_size(cell, width + 2) for cell, width in zip(row[:-1], widths, strict=False))
+        room = shutil.get_terminal_size().columns - cell_len(start)
+        lines = wrapped(row[-1], room) if sys.stdout.isatty() and room >= MIN_COLUMN else row[-1:]
+        say(start + f"\n{' ' * cell_len(start)}".join(lines))
     if not cells:
         say(empty)
 
@@ -44,6 +46,7 @@ def as_json(response: Response) -> dict[str, Any]:
             "status": step.result.status,
             "findings": list(step.result.failure.findings if step.result.failure else ()),
             "images": list(map(str, step.result.images)),
+            "files": list(map(str, step.result.files)),
         }
         for step in response.steps
     ]

@@ -6,6 +6,8 @@ import re
 from ... import events as e
 from ...common.text import counted, one_line, some_of
 from ...core.stream import Turn
+from .live_output import are_final
+from .rule_lines import kept_line
 from .screen import Screen
 
 # Rendering is slow, so the rest of a longer reply is printed as it is.
@@ -20,10 +22,12 @@ _FENCE = re.compile(r"^[ \t]*(```|~~~)", re.MULTILINE)
 class Renderer:
     """With `replaying`, tasks are shown too, and nothing passing is."""
 
-    def __init__(self, screen: Screen, replaying: bool = False) -> None:
+    def __init__(self, screen: Screen, replaying: bool = False, forget_command: str = "lessons forget") -> None:
         self.screen = screen
         self.shown_code = ""
         self._replaying = replaying
+        self._forget_command = forget_command
+        self._rules: tuple[int, ...] = ()
         self._reply = self._printed = self._thought = ""
         self._remarks = ""
         self._attempts, self._reply_size = 1, 0
@@ -53,7 +57,8 @@ class Renderer:
                 self.flush()
                 self._show(event)
                 if remark := describe(event):
-                    self.screen.quiet(remark, "yellow" if isinstance(event, e.Notice | e.ModelRetrying) else "dim")
+                    is_warning = isinstance(event, e.Notice | e.ModelRetrying | e.DriftFound)
+                    self.screen.quiet(remark, "yellow" if is_warning else "dim")
 
     def flush(self) -> None:
         if self._reply.strip():
@@ -84,6 +89,11 @@ class Renderer:
                 self._end_action(step.result)
             case e.AttemptFinished(number, verdict) if verdict.outcome == "failed" and self._attempts > 1:
                 screen.quiet(f"Attempt {number} failed. {_start_of(verdict.evidence)}", "red")
+            case e.RulesShown(ids) if ids != self._rules:
+                self._rules = ids
+                screen.quiet(f"Following your rule{'s' * (len(ids) > 1)} {some_of(list(map(str, sorted(ids))), 10)}.")
+            case e.RuleKept():
+                screen.quiet(kept_line(event, self._forget_command), "green")
             case e.Restored():
                 self._returned = event.kind == "best"
                 for problem in restore_warnings(event):
@@ -123,10 +133,12 @@ class Renderer:
         self._busy(self._reply)
 
     def _stream_output(self, text: str) -> None:
-        lines, newline, self._printed = (self._printed + text).rpartition("\n")
-        if newline:
+        self._printed += text
+        lines, newline, rest = self._printed.rpartition("\n")
+        if newline and are_final(lines, rest):
             self.screen.output(lines)
-        self._busy(self._printed or "running")
+            self._printed = rest
+        self._busy(self._printed if "\r" in self._printed else rest or "running")
 
     def _show_remarks(self, result: e.ExecutionResult) -> None:
         traceback = next((remark.text for remark in result.remarks if remark.kind == "traceback"), "")
@@ -193,8 +205,11 @@ def describe(event: e.Event) -> str | None:
             return f"The turn now counts as {verdict.outcome}."
         case e.SkillUsed(name):
             return f"Used the skill {name}."
-        case e.SkillSaved(name, status):
-            return f"Saved the skill {name} ({status})."
+        case e.SkillSaved(name, status, version, changes):
+            which = f"version {version} of " if version > 1 else ""
+            return "\n  ".join([f"Saved {which}the skill {name} ({status}).", *changes])
+        case e.DriftFound(skill, sentences):
+            return "\n  ".join([f"The inputs of {skill} have changed, so its result may be wrong:", *sentences])
         case e.FilesChanged(paths):
             return f"Changed: {some_of(paths, 8)}"
         case e.Restored():

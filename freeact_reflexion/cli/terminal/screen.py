@@ -8,11 +8,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from rich.cells import cell_len
 from rich.console import Console, ConsoleOptions, RenderableType
-from rich.live import Live
 from rich.text import Text
 
-from ...common.text import as_on_screen, one_line, visible
+from ...common.printed_tables import fit_tables
+from ...common.text import CURSOR_UP, as_on_screen, one_line, visible
+from .status_line import status_line
+from .wrapping import wrapped
 
 THEME = "ansi_dark"
 MAX_HIGHLIGHTED = 50_000
@@ -23,7 +26,7 @@ class Screen:
     def __init__(self, console: Console) -> None:
         self.console = console
         self._plain = not console.encoding.startswith("utf")
-        self._live: Live | None = None
+        self._live: contextlib.ExitStack | None = None
         self._status = ""
         self._since = 0.0
 
@@ -38,10 +41,18 @@ class Screen:
     def quiet(self, text: str, style: str = "dim") -> None:
         self._indented(self._text(visible(text), style), Text("- " if self._plain else "· ", style))
 
+    def entry(self, name: str, text: str) -> None:
+        """A line of a list, whose text wraps under itself."""
+        self._indented(self._text(visible(text)), Text(name))
+
     def output(self, text: str, style: str = "") -> None:
-        """Lines that code printed, each behind a bar and never wrapped by us."""
-        shown = Text()
-        for line in visible(as_on_screen(text)).split("\n"):
+        """Lines that code printed, each behind a bar. The terminal wraps a long one, but we split a wide table."""
+        was_redrawn = CURSOR_UP.search(text)
+        text, shown = visible(as_on_screen(text)), Text()
+        text = text.rstrip() if was_redrawn else text  # An inner progress bar leaves its row blank.
+        if self.console.is_terminal:
+            text = fit_tables(text, self.console.width - 2)
+        for line in text.split("\n"):
             shown.append("| " if self._plain else "│ ", style or "dim").append(self._text(f"{line}\n", style))
         self.console.print(shown, end="", soft_wrap=True)
 
@@ -60,17 +71,14 @@ class Screen:
         if not self.console.is_terminal:
             self.line(text.strip("\n"))
             return
-        from markdown_it import MarkdownIt
-        from rich.markdown import Markdown
+        from .markdown import Page
 
-        page = Markdown("", code_theme=THEME, hyperlinks=False)
-        # With HTML on, anything in angle brackets would vanish. So would link definitions.
-        parser = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"]).disable("reference")
-        page.parsed = parser.parse(self._text(visible(text)).plain)
-        for token in (child for block in page.parsed for child in block.children or []):
-            token.type = "hardbreak" if token.type == "softbreak" else token.type
-        for segments in self.console.render_lines(page, pad=False):
-            row = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
+        page = Page(self._text(visible(text)).plain, THEME)
+        lines = self.console.render_lines(page, pad=False)
+        rows = [Text.assemble(*((segment.text, segment.style or "") for segment in line)) for line in lines]
+        # rich sets some blocks off with blank lines, and streamed blocks have one between them already.
+        filled = [number for number, row in enumerate(rows) if row.plain.strip()]
+        for row in rows[filled[0] : filled[-1] + 1] if filled else ():
             row.rstrip()
             self.console.print(row, soft_wrap=True)
 
@@ -95,12 +103,12 @@ class Screen:
         self._status = status
         if self._live is None and self.console.is_interactive:
             self._since = time.monotonic()
-            self._live = Live(self, console=self.console, transient=True, refresh_per_second=8)
-            self._live.start()
+            self._live = contextlib.ExitStack()
+            self._live.enter_context(status_line(self.console, self))
 
     def pause(self) -> None:
         if self._live:
-            self._live.stop()
+            self._live.close()
             self._live = None
 
     @contextlib.contextmanager
@@ -115,15 +123,17 @@ class Screen:
         head = f"{frames[int(seconds * 8) % len(frames)]} {seconds:.0f}s "
         status = one_line(visible(as_on_screen(self._status[-1000:])), 1000)
         room = max(1, options.max_width - len(head) - 1)
-        yield self._text(head + status[-room:], "dim", no_wrap=True, overflow="crop")
+        status = status[-room:]
+        while cell_len(status) > room:
+            status = status[1:]
+        yield self._text(head + status, "dim", no_wrap=True, overflow="crop")
 
     def _indented(self, text: Text, mark: Text) -> None:
         if not self.console.is_terminal:
             self.console.print(mark + text, soft_wrap=True)
             return
-        for number, line in enumerate(text.wrap(self.console, max(10, self.console.width - 2))):
-            line.rstrip()
-            self.console.print((Text("  ") if number else mark) + line, soft_wrap=True)
+        lines = wrapped(text.plain, max(10, self.console.width - len(mark)))
+        self.console.print(mark + Text(f"\n{' ' * len(mark)}".join(lines), text.style), soft_wrap=True)
 
     def _text(self, text: str, style: str = "", **layout: Any) -> Text:
         encoding = self.console.encoding

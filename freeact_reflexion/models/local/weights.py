@@ -4,6 +4,7 @@ import contextlib
 import json
 import time
 from collections.abc import Callable
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,7 @@ _UNWANTED = ["*/*", "consolidated*"]
 class ModelFiles:
     def __init__(self, model_id: str, token: str | None) -> None:
         self._model_id = model_id
-        self._selection: dict[str, Any] = {"allow_patterns": _WANTED, "ignore_patterns": _UNWANTED, "token": token}
+        self._token = token
         self._missing: list[Any] = []
         self.folder: Path | None = None
 
@@ -38,7 +39,11 @@ class ModelFiles:
             self.folder = given.resolve()
             return
         with contextlib.suppress(OSError, ValueError):
-            cached = Path(hub.snapshot_download(self._model_id, local_files_only=True, **self._selection))
+            cached = Path(
+                hub.snapshot_download(
+                    self._model_id, local_files_only=True, allow_patterns=_WANTED, ignore_patterns=_UNWANTED
+                )
+            )
             if _is_whole(cached):
                 self.folder = cached
                 return
@@ -60,9 +65,7 @@ class ModelFiles:
 
         try:
             for file in self._missing:
-                path = hub.hf_hub_download(
-                    self._model_id, file.filename, token=self._selection["token"], tqdm_class=Bar
-                )
+                path = hub.hf_hub_download(self._model_id, file.filename, token=self._token, tqdm_class=Bar)
         except Exception as error:
             raise ModelError(f"The download of {self._model_id} failed ({one_line(str(error))}). Try again.") from error
         finally:
@@ -73,7 +76,9 @@ class ModelFiles:
     def _list_files(self) -> list[Any]:
         unknown = f"local/{self._model_id} is neither a folder nor a model that the hub lets you have. Check the name."
         try:
-            files = hub.snapshot_download(self._model_id, dry_run=True, **self._selection)
+            # Like the download, this asks for the main branch: a mirror may lack the commit that the hub names for it.
+            names = filter(_is_wanted, hub.list_repo_files(self._model_id, token=self._token))
+            files = [hub.hf_hub_download(self._model_id, name, token=self._token, dry_run=True) for name in names]
         except Exception as error:
             refusal = next((e for e in (error, error.__cause__) if isinstance(e, HfHubHTTPError)), None)
             if isinstance(error, HFValidationError) or (refusal and refusal.response.status_code in (401, 403, 404)):
@@ -84,7 +89,11 @@ class ModelFiles:
             ) from error
         if not any(file.filename.endswith(".safetensors") for file in files):
             raise InputError(f"{self._model_id} has no safetensors weights, which a local model needs.")
-        return list(files)
+        return files
+
+
+def _is_wanted(name: str) -> bool:
+    return any(fnmatch(name, each) for each in _WANTED) and not any(fnmatch(name, each) for each in _UNWANTED)
 
 
 def _is_whole(folder: Path) -> bool:

@@ -23,6 +23,10 @@ from .weights import ModelFiles
 
 # The engine has no vector code for Q8_0 on CPUs without VNNI, and then reads eight times slower.
 QUANTISATION = "Q6K"
+# Q6K packs a row in blocks of this many weights. For other widths the engine would fall back to Q5_1,
+# which is coarser than Q8_0 and four times slower still.
+BLOCK_WEIGHTS = 256
+QUANTISATION_OF_OTHER_WIDTHS = "Q8_0"
 MIN_REPLY_TOKENS = 128
 CIRCLE_CHARACTERS = 120
 # When sampling, a token needs this share of the likeliest one's chance. Rarer ones derail small models.
@@ -33,9 +37,10 @@ Say = Callable[[str, Any], None]
 
 
 class Engine:
-    def __init__(self, files: ModelFiles, cache: Path) -> None:
+    def __init__(self, files: ModelFiles, cache: Path, after_stall: bool = False) -> None:
         self.files = files
         self._cache = cache
+        self._after_stall = after_stall
         self._runner: Any = None
         self._thinks = False
 
@@ -45,22 +50,36 @@ class Engine:
             return
         folder = self.files.folder or self.files.download(say)
         kept = self._cache / _cache_key(folder)
+        stall_mark = kept.with_suffix(".stalled")
+        if self._after_stall:
+            self._give_up_copy(kept, stall_mark)
         if only_if_quick and not kept.exists():
             return
         import mistralrs
 
-        runner = partial(mistralrs.Runner, token_source="none", max_seqs=1, prefix_cache_n=4)
-        if kept.exists():
+        def start(which: Any, copy: Path | None, **options: Any) -> None:
+            say("loading", copy and str(copy))  # The owner watches for a stall, since the engine may hold the GIL.
             try:
-                shards = sorted(map(str, kept.glob("*.uqff")))
-                self._runner = runner(mistralrs.Which.Plain(str(kept), from_uqff=shards))  # type: ignore[arg-type]
+                self._runner = mistralrs.Runner(which, token_source="none", max_seqs=1, prefix_cache_n=4, **options)
+            finally:
+                say("loaded", None)
+
+        plain: Any = mistralrs.Which.Plain
+        if self._after_stall or (stall_mark.exists() and not kept.exists()):
+            hint = f" To try again to keep one, delete {stall_mark}." * stall_mark.exists()
+            say("notice", f"Loading the model without a kept copy, since the engine stalled on that.{hint}")
+            start(plain(str(folder)), None, in_situ_quant=_quantisation(folder))
+        elif kept.exists():
+            try:
+                start(plain(str(kept), from_uqff=sorted(map(str, kept.glob("*.uqff")))), kept)
             except BaseException:  # A panic is not an Exception.
                 shutil.rmtree(kept, ignore_errors=True)
         if not self._runner:
             say("notice", "Preparing the model for this machine. Later starts are quicker.")
-            draft = self._draft_folder()
-            which = mistralrs.Which.Plain(str(folder), write_uqff=str(draft / "model.uqff"))
-            self._runner = runner(which, in_situ_quant=QUANTISATION)  # type: ignore[arg-type]
+            self._remove_old_drafts()
+            draft = self._cache / f"draft-{os.getpid()}"
+            draft.mkdir(parents=True, exist_ok=True)
+            start(plain(str(folder), write_uqff=str(draft / "model.uqff")), draft, in_situ_quant=_quantisation(folder))
             with contextlib.suppress(OSError):  # Another process was quicker.
                 draft.rename(kept)
             shutil.rmtree(draft, ignore_errors=True)
@@ -108,13 +127,17 @@ class Engine:
         )
         return self._runner.send_chat_completion_request(request)
 
-    def _draft_folder(self) -> Path:
+    def _give_up_copy(self, kept: Path, stall_mark: Path) -> None:
+        """The mark spares later starts the wait. Its name changes with the engine's version."""
+        self._remove_old_drafts()
+        shutil.rmtree(kept, ignore_errors=True)
+        with contextlib.suppress(OSError):
+            stall_mark.touch()
+
+    def _remove_old_drafts(self) -> None:
         for left_over in self._cache.glob("draft-*"):
             if not psutil.pid_exists(int(left_over.name.removeprefix("draft-"))):
                 shutil.rmtree(left_over, ignore_errors=True)
-        draft = self._cache / f"draft-{os.getpid()}"
-        draft.mkdir(parents=True, exist_ok=True)
-        return draft
 
 
 def _goes_in_circles(text: str) -> bool:
@@ -122,9 +145,14 @@ def _goes_in_circles(text: str) -> bool:
     return text.count(text[-CIRCLE_CHARACTERS:]) >= 3
 
 
+def _quantisation(folder: Path) -> str:
+    width = json.loads((folder / "config.json").read_bytes()).get("hidden_size", BLOCK_WEIGHTS)
+    return QUANTISATION_OF_OTHER_WIDTHS if width % BLOCK_WEIGHTS else QUANTISATION
+
+
 def _cache_key(folder: Path) -> str:
     files = [(str(p), p.stat().st_size, p.stat().st_mtime_ns) for p in sorted(folder.iterdir()) if p.is_file()]
-    facts = [QUANTISATION, importlib.metadata.version("mistralrs"), files]
+    facts = [_quantisation(folder), importlib.metadata.version("mistralrs"), files]
     return hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:16]
 
 
@@ -132,7 +160,7 @@ def main() -> None:
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # The engine logs to standard output.
     start = json.loads(sys.stdin.readline() or sys.exit())
-    engine = Engine(ModelFiles(start["model"], start["token"]), Path(start["cache"]))
+    engine = Engine(ModelFiles(start["model"], start["token"]), Path(start["cache"]), start["after_stall"])
     orders: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
     wanted: set[int] = set()
 

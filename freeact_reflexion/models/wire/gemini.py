@@ -16,7 +16,7 @@ from ...events import Event, TextChunk, ThinkingChunk, Usage
 from ..base import TOOL_DESCRIPTION, TOOL_NAME, TOOL_SCHEMA, Action, Completion, Message, Native, Request
 from ..remote import Endpoint
 from .faults import disconnected, fault
-from .http_client import http_client
+from .http_client import certificates, http_client
 
 # What Google says to send for a call that Gemini did not make, and so did not sign.
 _UNSIGNED = base64.urlsafe_b64decode("skip_thought_signature_validator")
@@ -65,7 +65,14 @@ async def _session(endpoint: Endpoint, config: types.GenerateContentConfig) -> A
     try:
         # Left to itself the SDK takes aiohttp, whose timeout would cover the whole stream.
         async with http_client() as http:
-            options = types.HttpOptions(base_url=endpoint.base_url, timeout=600_000, httpx_async_client=http)
+            options = types.HttpOptions(
+                base_url=endpoint.base_url,
+                timeout=600_000,
+                httpx_async_client=http,
+                # For its other clients the SDK would load the certificates twice in every call, blocking the loop.
+                client_args={"verify": certificates()},
+                async_client_args={"ssl": certificates()},
+            )
             client = genai.Client(api_key=endpoint.api_key, vertexai=False, http_options=options)
             yield client.aio.models
     except errors.APIError as error:

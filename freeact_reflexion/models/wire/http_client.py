@@ -10,12 +10,12 @@ TIMEOUT = httpx2.Timeout(600, connect=10)
 
 
 def http_client() -> httpx2.AsyncClient:
-    return httpx2.AsyncClient(verify=_certificates(), timeout=TIMEOUT, follow_redirects=True)
+    return httpx2.AsyncClient(verify=certificates(), timeout=TIMEOUT, follow_redirects=True)
 
 
 @cache
-def _certificates() -> ssl.SSLContext:
+def certificates() -> ssl.SSLContext:
     return httpx2.create_ssl_context()
 
 
-_certificates()  # Loading takes tens of milliseconds, and this module is imported in a thread.
+certificates()  # Loading takes tens of milliseconds, and this module is imported in a thread.

@@ -7,7 +7,7 @@ from ...errors import InputError
 from ...skills.library import Library
 from ...skills.skill import script_of
 from ...storage import trust
-from ...storage.workspace import write_whole
+from ...storage.workspace import Workspace, write_whole
 from ..log import SessionLog
 from .pages import as_html, as_markdown
 from .scripts import as_notebook, as_script
@@ -24,6 +24,23 @@ def export_session(library: Library, id: str, target: Path) -> None:
         text = (as_script if kind == ".py" else as_notebook)(transcript, _import_paths(library, transcript))
     else:
         text = (as_markdown if kind == ".md" else as_html)(transcript)
+    _write(target, text)
+
+
+def export_report(workspace: Workspace, id: str, name: str | None) -> list[str]:
+    """Write the page for a colleague, whose title is the file's name. Return what to tell the user."""
+    from .report.page import build_report  # It brings an HTML parser and a highlighter.
+
+    target = Path(name or f"report-{id}.html").expanduser()
+    if target.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"A report is an HTML page, so {target.name} has to end in .html.")
+    title = re.sub(r"_|(?<!\d)-|-(?!\d)", " ", target.stem) if name else "Report"
+    report = build_report(workspace, SessionLog(workspace, id), title[:1].upper() + title[1:])
+    _write(target, report.html)
+    return [f"Wrote {target}.", *report.notes]
+
+
+def _write(target: Path, text: str) -> None:
     try:
         write_whole(trust.resolve(target.parent) / target.name, text)
     except OSError as error:

@@ -14,7 +14,7 @@ pre { padding: .6rem .8rem; overflow-x: auto; background: #8882; margin: .5rem 0
 pre.output { background: none; border-left: 3px solid #8886; margin: 0 } pre.failed { border-color: #d33 }
 .remark, .undone { opacity: .6 }
 """
-_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 
 
 def as_markdown(transcript: Transcript) -> str:
@@ -34,7 +34,7 @@ def as_html(transcript: Transcript) -> str:
     title = escape(f"Session {transcript.id}")
     lines = [
         '<!doctype html><html><meta charset="utf-8"><meta name="viewport" content="width=device-width">',
-        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
+        f'<meta http-equiv="Content-Security-Policy" content="{POLICY}">',
         f"<title>{title}</title><style>{_STYLE}</style><body><h1>{title}</h1>",
     ]
     for chapter in transcript.chapters:

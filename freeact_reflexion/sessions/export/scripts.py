@@ -74,6 +74,8 @@ def _prelude(transcript: Transcript, paths: Sequence[str]) -> str:
         paths and f"sys.path += {list(paths)!r}  # The skills that were used.",
         re.search("search_skills|skill_source", transcript.code)
         and 'search_skills = skill_source = lambda *_, **__: ""',
+        re.search(r"\b(remember|search_sessions)\(", transcript.code)
+        and "remember, search_sessions = lambda *_, **__: None, lambda *_, **__: []",
     ]
     return "import os, sys\n\n" + "".join(f"{line}\n" for line in lines if line) if any(lines) else ""
 

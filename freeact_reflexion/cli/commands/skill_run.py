@@ -1,0 +1,126 @@
+"""`skills run`: call a skill with no model, unless one is asked to repair it."""
+
+import sys
+from argparse import Namespace
+
+from ...common.masking import Masker
+from ...errors import InputError
+from ...executor import Executor
+from ...skills.drift.guarding import GuardedCall, call_guarded
+from ...skills.drift.store import ProfileStore
+from ...skills.library import Library
+from ...skills.skill import Skill
+from ..terminal.printing import print_json, say
+from ..terminal.yes_or_no import agrees, can_ask, tell
+from .skill_packages import provide_packages
+from .skills import in_the_usual_folder, library_of, mark_skills_for_review, to_stderr
+
+_WAYS_OUT = "To run it all the same, add --accept-drift. To have a model fix the skill, add --repair."
+_HOW_TO_WIDEN = "To take such inputs as usual from now on, run this at a terminal, without --json, and answer yes."
+
+
+async def run(arguments: Namespace) -> int:
+    from ...app.launch import environment
+
+    library = library_of(arguments)
+    mark_skills_for_review(library)
+    name, _, function = arguments.name.partition(".")
+    skill, repaired = library.get(name), None
+    _require_runnable(arguments, skill, function)
+    async with environment(in_the_usual_folder(arguments), to_stderr()) as env:
+        has_packages = await provide_packages(arguments, env.executor, library, skill)
+        call = await _call(arguments, env.executor, library, skill, function)
+        # A mistyped path or a missing package is not the skill's fault.
+        is_excused = _summary(call).startswith("FileNotFoundError") or not (call.worked or has_packages)
+        wants_repair = arguments.repair and not (call.worked or is_excused)
+        if wants_repair and (repaired := await _repair(arguments, env.executor, library, skill, call)):
+            skill = repaired
+            call = await _call(arguments, env.executor, library, skill, function)
+        mask = env.executor.mask
+    if not (call.drift or is_excused):  # Drifted inputs say nothing about the skill either way.
+        library.count(skill, call.worked)
+    if skill.review:
+        tell(f"{skill.review} If it is still right, run `skills confirm {skill.name}`.")
+    if arguments.json:
+        _print_as_json(call, repaired, mask)
+    elif call.worked or repaired or not wants_repair:  # Otherwise it was shown before the model began.
+        _print(skill.name, call, mask)
+    if call.stopped and not (arguments.json or wants_repair):
+        tell(_WAYS_OUT)
+    if repaired or (skill.status == "unverified" and skill.metadata.get("repair") == skill.digest):
+        tell(f"Version {skill.version} is unverified. If this result is right, run `skills confirm {skill.name}`.")
+    if call.worked and call.drift:
+        _offer_to_widen(library, call, may_ask=not arguments.json and can_ask())
+    return int(not call.worked)
+
+
+def _require_runnable(arguments: Namespace, skill: Skill, function: str) -> None:
+    if skill.kind != "module":
+        raise InputError(f"{skill.name} is instructions for a model, and has no code to run.")
+    if arguments.repair and arguments.accept_drift:
+        raise InputError("--accept-drift runs the skill as it is, and --repair changes it. Choose one.")
+    if arguments.repair and function not in ("", skill.name):
+        raise InputError(f"--repair rewrites only a skill's main function. Fix {function} by hand.")
+
+
+async def _call(arguments: Namespace, executor: Executor, library: Library, skill: Skill, function: str) -> GuardedCall:
+    words, timeout = arguments.words, arguments.step_timeout
+    call = await call_guarded(executor, library, skill, function, words, timeout, arguments.accept_drift)
+    if "usage" in call.reply:
+        raise InputError(call.reply["usage"][:1].upper() + call.reply["usage"][1:])
+    return call
+
+
+async def _repair(
+    arguments: Namespace, executor: Executor, library: Library, skill: Skill, call: GuardedCall
+) -> Skill | None:
+    """The skill's new version, if the model has made one."""
+    from ...app.repair import repair
+
+    _print(skill.name, call, executor.mask)
+    if await repair(arguments, executor, library, skill, call.drift or [call.result.text], to_stderr()):
+        await executor.reset()
+        return library.get(skill.name)
+    tell(f"{skill.name} was not repaired, and stays as it is.")
+    return None
+
+
+def _summary(call: GuardedCall) -> str:
+    return call.result.failure.summary if call.result.failure else ""
+
+
+def _print_as_json(call: GuardedCall, repaired: Skill | None, mask: Masker) -> None:
+    from ...sessions.records import plain
+
+    print_json(
+        {
+            "status": "drift" if call.stopped else call.result.status,
+            "value": plain(call.reply["value"], mask) if call.worked else None,
+            "output": call.result.text,
+            "drift": call.drift,
+            "unchecked": call.unchecked,
+            "repaired": repaired.version if repaired else None,
+        }
+    )
+
+
+def _print(name: str, call: GuardedCall, mask: Masker) -> None:
+    result, lines = call.result, [*(f"  {sentence}" for sentence in call.drift), *call.unchecked]
+    if call.drift:
+        consequence = "it was stopped" if call.stopped else "its result may be wrong"
+        lines.insert(0, f"The inputs of {name} have changed, so {consequence}:")
+    for line in filter(None, [*lines, result.text if call.stopped else ""]):
+        tell(line)
+    if call.worked:
+        say("\n".join(filter(None, [result.text, mask(call.reply["text"])])))
+    elif not call.stopped:
+        print(result.text, *(result.failure.findings if result.failure else ()), sep="\n", file=sys.stderr)
+
+
+def _offer_to_widen(library: Library, call: GuardedCall, may_ask: bool) -> None:
+    if not may_ask:
+        tell(_HOW_TO_WIDEN)
+    elif agrees("Take such inputs as usual from now on?"):
+        for report in (report for report in call.reports if report.drift):
+            ProfileStore(library).widen(library.get(report.skill), report.inputs)
+            tell(f"The profile of {report.skill} is widened.")

@@ -1,0 +1,1 @@
+"""A session as one clean, inert HTML page for somebody who was not there."""
