@@ -22,7 +22,7 @@ NOT_MADE_BY_USERS = ("Executor", "Turn", "Model", "RunContext", "Prompt", "Reply
 # Of these classes, only the named members are public.
 PARTLY_PUBLIC = {
     "Executor": "execute reset get_module_sources",
-    "Memory": "teach recall lessons forget",
+    "Memory": "teach recall rules lessons forget",
     "RemoteModel": "stream",
     "LocalModel": "stream close",
     "SandboxLimits": "",
