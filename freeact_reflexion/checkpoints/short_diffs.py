@@ -4,7 +4,7 @@ import difflib
 from collections import Counter
 from collections.abc import Callable, Iterator
 
-from ..common.text import counted, shorten
+from ..common.text import counted, shorten_all
 from .diffs import changed_files, lines_of, what_became_of
 from .entries import Entry
 from .history import FileHistory
@@ -19,11 +19,7 @@ def short_diff(files: FileHistory, position: int, mask: Callable[[str], str]) ->
     """Each file gets a share of the budget, so that a large output file does not hide a small edit."""
     changes = changed_files(files, position)
     shown = list(changes)[: MAX_CHARACTERS // LEAST_FOR_A_FILE]
-    diffs = [mask(_diff(files, path, *changes[path])) for path in shown]
-    room = MAX_CHARACTERS
-    for done, number in enumerate(sorted(range(len(diffs)), key=lambda number: len(diffs[number]))):
-        diffs[number] = shorten(diffs[number], room // (len(diffs) - done))
-        room -= len(diffs[number])
+    diffs = shorten_all([mask(_diff(files, path, *changes[path])) for path in shown], MAX_CHARACTERS)
     more = [f"[... and {counted(len(changes) - len(shown), 'more file')}]"] if len(shown) < len(changes) else []
     return "\n".join([*diffs, *more])
 

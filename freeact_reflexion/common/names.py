@@ -28,11 +28,10 @@ def reads(node: ast.AST) -> set[str]:
     if isinstance(node, ast.Call) and called(node) in ("query", "eval"):
         return names | set(re.findall(r"@(\w+)", ast.unparse(node)))
     if isinstance(node, SCOPES):
-        shared = {name for inner in ast.walk(node) if isinstance(inner, ast.Global) for name in inner.names}
         defaults = [*node.args.defaults, *node.args.kw_defaults] if isinstance(node, Function | ast.Lambda) else []
         first = [generator.iter for generator in getattr(node, "generators", [])[:1]]
         outer = set[str]().union(*map(reads, filter(None, [*defaults, *first])))
-        return (names - (set[str]().union(*map(binds, children)) - shared)) | outer
+        return (names - (set[str]().union(*map(binds, children)) - declared_global(node))) | outer
     return names
 
 
@@ -65,6 +64,10 @@ def surely_bound(node: ast.AST) -> set[str]:
         one, other = (set[str]().union(*map(surely_bound, block)) for block in (node.body, node.orelse))
         return one & other
     return set() if isinstance(node, ast.For | ast.While | ast.Try | ast.Match) else binds(node)
+
+
+def declared_global(node: ast.AST) -> set[str]:
+    return {name for inner in ast.walk(node) if isinstance(inner, ast.Global) for name in inner.names}
 
 
 def root(node: ast.AST) -> str:

@@ -39,6 +39,15 @@ def shorten(text: str, limit: int) -> str:
     return f"{text[:half]}\n[... {len(text) - 2 * half:,} characters cut ...]\n{text[-half:]}"
 
 
+def shorten_all(texts: Sequence[str], limit: int) -> list[str]:
+    """The texts share the limit. Short ones stay whole, and long ones get equal parts of what is left."""
+    shortened = list(texts)
+    for done, number in enumerate(sorted(range(len(texts)), key=lambda number: len(texts[number]))):
+        shortened[number] = shorten(texts[number], limit // (len(texts) - done))
+        limit -= len(shortened[number])
+    return shortened
+
+
 def one_line(text: str, limit: int = 300) -> str:
     text = " ".join(text.split())
     return text if len(text) <= limit else text[: limit - 3] + "..."

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 
+from ..common.names import Definition
 from ..common.syntax import parse
 from ..events import Step
 
-_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _ONLY_SHOW = ("print", "repr", "type", "help", "display")
 _EXIT = re.compile(r"((sys\.)?exit|quit)\(|raise SystemExit")
 
@@ -44,7 +44,7 @@ class Ran:
     @property
     def is_definition(self) -> bool:
         is_lambda = isinstance(self.node, ast.Assign) and isinstance(self.node.value, ast.Lambda)
-        return is_lambda or isinstance(self.node, _DEFINITIONS)
+        return is_lambda or isinstance(self.node, Definition)
 
     @property
     def name(self) -> str:
@@ -52,7 +52,7 @@ class Ran:
         match self.node:
             case ast.Assign(targets=[ast.Name(id=name)]):
                 return name
-        return self.node.name if isinstance(self.node, _DEFINITIONS) else ""
+        return self.node.name if isinstance(self.node, Definition) else ""
 
 
 def statements_of(step: Step) -> list[Ran]:

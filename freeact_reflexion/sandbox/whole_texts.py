@@ -9,7 +9,7 @@ import threading
 import weakref
 from collections.abc import Callable, Iterable
 
-from ..common.text import as_on_screen, shorten
+from ..common.text import as_on_screen, shorten_all
 
 MAX_WHOLE_CHARACTERS = 250_000
 MIN_WHOLE_CHARACTERS = 200
@@ -40,10 +40,7 @@ def shorten_around_whole_texts(output: str, limit: int, mask: Callable[[str], st
     spans = _spans(output, mask)
     edges = [0, *(edge for span in spans for edge in span), len(output)]
     pieces = [output[start:end] for start, end in itertools.pairwise(edges)]
-    between = sorted(range(0, len(pieces), 2), key=lambda index: len(pieces[index]))
-    for done, index in enumerate(between):
-        pieces[index] = shorten(pieces[index], limit // (len(between) - done))
-        limit -= len(pieces[index])
+    pieces[::2] = shorten_all(pieces[::2], limit)
     return "".join(pieces)
 
 

@@ -1,11 +1,10 @@
 """Lists every skill for a capable model, which is a better judge of what fits a task than a search by words."""
 
 from collections.abc import Collection, Iterable, Sequence
-from pathlib import Path
 
 from ..common.notes import MAX_NOTE, Note, without_labels
 from ..common.text import one_line
-from .library import bundled_folder
+from .library import is_bundled
 from .skill import Skill
 
 # About 4,000 tokens.
@@ -27,8 +26,8 @@ def catalog(library: Iterable[Skill], shown: Sequence[Note], described: Collecti
     skills = [skill for skill in library if skill.kind != "tool" and skill.status != "flagged"]
     subjects = [note.subject for note in shown if note.label == LABEL]
     known = {*described, *(name for subject in subjects for name in subject.split("/"))}
-    new, bundled = [skill for skill in skills if skill.name not in known], bundled_folder()
-    if _TOO_MANY in subjects or all(Path(skill.path).parent == bundled for skill in new):
+    new = [skill for skill in skills if skill.name not in known]
+    if _TOO_MANY in subjects or all(is_bundled(skill.path) for skill in new):
         return []
     for length in DESCRIPTION_LENGTHS:
         if _fits(skills, length, budget):

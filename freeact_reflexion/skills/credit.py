@@ -3,14 +3,13 @@
 import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from ..core.context import RunContext
 from ..core.hooks import Hooks
 from ..core.results import AttemptResult
 from ..errors import InputError
 from ..events import DriftFound, Notice, SkillUsed, Step, Verdict
-from .library import Library, bundled_folder
+from .library import Library, is_bundled
 from .skill import Skill
 from .track_record import Use
 from .usage import uses_in
@@ -45,7 +44,7 @@ class SkillCreditHook(Hooks):
 
     def _count(self, skill: Skill, use: Use) -> None:
         """A bundled skill fails by what it is given."""
-        if use.worked or not _is_bundled(skill.path):
+        if use.worked or not is_bundled(skill.path):
             self._library.record.add_use(skill, use)
 
     def _revise(self, verdict: Verdict) -> list[str]:
@@ -53,7 +52,7 @@ class SkillCreditHook(Hooks):
         before, rejected = self._library.skills(), verdict.outcome == "failed"
 
         def revised(name: str, use: Use) -> Use:
-            if name in before and _is_bundled(before[name].path):
+            if name in before and is_bundled(before[name].path):
                 return replace(use, undone=rejected)
             return replace(use, outcome=verdict.outcome, rejected=rejected)
 
@@ -62,7 +61,3 @@ class SkillCreditHook(Hooks):
             skill for name, skill in self._library.skills().items() if skill.status != before.get(name, skill).status
         )
         return [f"The skill {skill.name} is now {skill.status}." for skill in changed]
-
-
-def _is_bundled(path: str) -> bool:
-    return Path(path).parent == bundled_folder()

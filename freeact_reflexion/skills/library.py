@@ -29,6 +29,10 @@ def bundled_folder() -> Path:
     return (packaged if packaged.is_dir() else Path(__file__).parents[2] / "skills").resolve()
 
 
+def is_bundled(path: StrPath) -> bool:
+    return Path(path).parent == bundled_folder()
+
+
 def skill_folders(workspace: Workspace, others: Iterable[StrPath], saved: bool = True) -> tuple[Path, ...]:
     folders = [trust.resolve(Path(path)) for path in others]
     for folder in folders:
@@ -96,7 +100,7 @@ class Library:
 
     def count(self, skill: Skill, worked: bool) -> None:
         """A bundled skill fails by what it is given, and is not to be flagged for that."""
-        if worked or Path(skill.path).parent != bundled_folder():
+        if worked or not is_bundled(skill.path):
             self.record.count(skill, worked)
 
     def new_problems(self) -> list[str]:

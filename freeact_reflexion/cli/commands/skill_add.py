@@ -1,13 +1,12 @@
 """`skills add` and `skills update`: take other people's skills from a folder or a git repository."""
 
-import sys
 import textwrap
 from argparse import Namespace
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from ...common.text import counted, one_line, some_of, visible
+from ...common.text import counted, one_line, some_of
 from ...errors import InputError
 from ...skills import sources
 from ...skills.adding import Adder, Addition
@@ -17,7 +16,7 @@ from ...skills.requirements import declared_by
 from ...skills.skill import module_name
 from ...skills.unpacking import Found, find_skills
 from ..terminal.printing import print_json, say
-from ..terminal.yes_or_no import can_ask
+from ..terminal.yes_or_no import can_ask, tell
 from .skill_packages import provide_packages, tell_declared
 from .skills import in_the_usual_folder, library_of, to_stderr
 
@@ -129,6 +128,6 @@ async def _offer_packages(arguments: Namespace, library: Library, additions: lis
             try:
                 await provide_packages(arguments, env.executor, library, skill)
             except InputError as error:
-                print(visible(str(error)), file=sys.stderr)
+                tell(str(error))
                 failed += 1
     return failed

@@ -1,18 +1,16 @@
 """`skills confirm`: vouch for a skill, and profile the inputs of its stored cases."""
 
-import sys
 from argparse import Namespace
-from pathlib import Path
 
-from ...common.text import visible
 from ...errors import InputError, SandboxError
 from ...skills import skill_files
 from ...skills.drift.recording import cases_to_profile, profile_cases
 from ...skills.drift.store import ProfileStore
-from ...skills.library import Library, bundled_folder
+from ...skills.library import Library, is_bundled
 from ...skills.replays import Trial
 from ...skills.skill import Skill
 from ..terminal.printing import say
+from ..terminal.yes_or_no import tell
 from .skills import in_the_usual_folder, library_of, mark_skills_for_review, to_stderr
 
 
@@ -21,7 +19,7 @@ async def confirm(arguments: Namespace) -> None:
     mark_skills_for_review(library)  # Or a later look would take back what is confirmed here.
     skill, store = library.get(arguments.name), ProfileStore(library)
     library.record.judge(skill, right=True)
-    if Path(skill.path).parent != bundled_folder():
+    if not is_bundled(skill.path):
         skill_files.mark_verified(skill)
     say(f"{skill.name} is verified.")
     try:
@@ -29,7 +27,7 @@ async def confirm(arguments: Namespace) -> None:
     except (SandboxError, InputError, OSError) as error:
         problem = str(error)
     if problem:
-        print(visible(f"No profile of its inputs was made: {problem}"), file=sys.stderr)
+        tell(f"No profile of its inputs was made: {problem}")
     if arguments.share_profile:
         if not store.of(skill).inputs:
             raise InputError(f"{skill.name} has no profile to share. One is made from a stored case that reads a file.")
@@ -48,5 +46,5 @@ async def _profile(arguments: Namespace, library: Library, skill: Skill) -> str:
         entries = await profile_cases(Trial(sandbox, library.workspace, env.workdir), store, skill)
     if made := {key: entry for key, entry in entries.items() if entry.inputs}:
         store.add_cases(skill, made)
-        print("Its inputs are profiled, and later ones will be compared with them.", file=sys.stderr)
+        tell("Its inputs are profiled, and later ones will be compared with them.")
     return "" if store.of(skill).inputs else next((f"{entry.problem}." for entry in entries.values()), "")

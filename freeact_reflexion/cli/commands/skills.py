@@ -10,7 +10,7 @@ from ...common.text import as_on_screen, one_line
 from ...errors import InputError
 from ...events import Emit
 from ...skills import skill_files
-from ...skills.library import Library, bundled_folder, skill_folders
+from ...skills.library import Library, is_bundled, skill_folders
 from ...skills.origin import Origin, read_origin
 from ...skills.requirements import declared_by
 from ...skills.skill import Skill, folder_name, module_name, version_in
@@ -88,7 +88,7 @@ def revert(arguments: Namespace) -> None:
 
 def remove(arguments: Namespace) -> None:
     path = place_of(arguments)
-    if path.parent == bundled_folder():
+    if is_bundled(path):
         raise InputError(f"{arguments.name} is bundled, and cannot be removed.")
     say(f"Moved it to {skill_files.remove(path, Workspace.at(arguments.workspace_path))}.")
 

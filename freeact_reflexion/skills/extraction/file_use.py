@@ -43,6 +43,10 @@ def written_by(statement: Statement) -> set[str]:
     return files_in(statement.binds | statement.alters)
 
 
+def last_writers_in(statements: Iterable[Statement]) -> dict[str, Statement]:
+    return {path: statement for statement in statements for path in written_by(statement)}
+
+
 def with_files(statements: Sequence[Statement], work: Trajectory, skills: Collection[str]) -> list[Statement]:
     """The statements, with the files that they use among their names. `skills` are the names bound to skills."""
     reader = _Reader()

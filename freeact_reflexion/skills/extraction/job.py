@@ -10,7 +10,7 @@ from ...common.names import imported_modules, literals_in, root
 from ...common.text import numbers_in
 from ...events import ExecutionResult
 from .figures import with_figures
-from .file_use import files_in, with_files, written_by
+from .file_use import files_in, last_writers_in, with_files, written_by
 from .statements import Statement, needed_for, of_steps
 from .trajectory import Trajectory
 
@@ -69,7 +69,7 @@ def job_of(work: Trajectory, session: list[Statement]) -> Job | None:
     if not working:
         return None
     shown = quoted_steps(work, working) or working[-1:]
-    last_writers = {path: statement for statement in session for path in written_by(statement)}
+    last_writers = last_writers_in(session)
     own = [s for s in session if work.turn_of(s.step) == len(work.turns) - 1 and s.is_work]
     wanted = [s for s in own if s.step in shown and not _is_constant(s) and not _overwritten(s, last_writers)]
     wanted += [

@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Iterator
 
-from ...common.names import SCOPES, Definition, Function, arguments_of, binds, called, reads, root
+from ...common.names import SCOPES, Definition, Function, arguments_of, binds, called, declared_global, reads, root
 
 _CHANGES = {"pop", "popitem", "setdefault", "execute", "executemany", "readline", "seek", "fit", "fit_transform"}
 _CHANGES |= {"create_sheet", "add_worksheet", "cell"}
@@ -113,9 +113,8 @@ class Mutations:
 
     def _altered_by_function(self, call: ast.Call, function: Function, inside: frozenset[str]) -> Iterator[str]:
         given, replaced = arguments_of(call, function), set[str]()
-        shared = {name for node in ast.walk(function) if isinstance(node, ast.Global) for name in node.names}
         own = set[str]().union(*map(binds, [function.args, *function.body]))
-        yield from shared
+        yield from declared_global(function)
         for node in function.body:
             for name in set(self._altered(node, inside)) - replaced:
                 yield root(given[name]) if name in given else "" if name in own else name

@@ -14,7 +14,7 @@ from ...events import Step
 from ...sandbox import jobs
 from ...storage.workspace import new_id
 from .. import skill_files
-from ..library import Library, bundled_folder
+from ..library import Library, is_bundled
 from ..replays import Replay, Trial, replays_text, with_case
 from ..skill import FORMAT, Skill, digest_of, read_source, script_of
 from .candidate import Candidate
@@ -41,7 +41,7 @@ class _Repair:
 def why_not_repairable(skill: Skill) -> str | None:
     """Ask this before a model is paid for."""
     folder = Path(skill.path)
-    if skill.kind != "module" or folder.parent == bundled_folder():
+    if skill.kind != "module" or is_bundled(folder):
         return f"{skill.name} is bundled or has no code, so it cannot be repaired."
     if not (folder / "SKILL.md").exists() or script_of(folder).name == "__init__.py":
         return f"{skill.name} is not one script with a SKILL.md, so it has to be repaired by hand."

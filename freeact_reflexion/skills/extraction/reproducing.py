@@ -11,7 +11,7 @@ from ...events import ExecutionResult
 from ...small_models.profile import profile_of
 from ..replays import MAX_KEPT_BYTES, SECONDS, Replay, Trial, comparable, why_failed
 from .candidate import Candidate
-from .file_use import written_by
+from .file_use import last_writers_in, written_by
 from .job import Job
 from .statements import Statement
 
@@ -97,7 +97,7 @@ def _other_files(job: Job, candidate: Candidate, case: Replay) -> str:
 
 def _final_files(job: Job) -> set[str]:
     """Those that the job wrote, and that are still as it left them."""
-    last_writers = {path: statement for statement in job.session for path in written_by(statement)}
+    last_writers = last_writers_in(job.session)
     entries = {path: job.work.files.entry(path) for path in job.written if last_writers[path] in job.statements}
     return {path for path, entry in entries.items() if entry and entry.is_file and "/." not in f"/{path}"}
 

@@ -7,7 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from ...common.names import binds, called, reads
+from ...common.names import binds, called, declared_global, reads
 from ...common.text import one_line
 from ...memory.words import FILE_NAME, keywords
 from .candidate import Candidate, valid_name
@@ -76,13 +76,9 @@ def _inside(code: list[Statement], with_parameters: set[Statement]) -> list[Stat
     inside |= with_parameters | {s for s in code if s.is_work and not all(map(str.isupper, s.binds))}
     while True:
         local = {name for statement in inside for name in statement.binds}
-        if not (more := {s for s in code if s not in inside and (s.reads | _globals(s.node)) & local}):
+        if not (more := {s for s in code if s not in inside and (s.reads | declared_global(s.node)) & local}):
             return [statement for statement in code if statement in inside]
         inside |= more
-
-
-def _globals(node: ast.AST) -> set[str]:
-    return {name for inner in ast.walk(node) if isinstance(inner, ast.Global) for name in inner.names}
 
 
 def _names_near_parameters(statement: Statement, changed: ast.stmt) -> set[str]:
