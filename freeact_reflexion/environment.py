@@ -23,7 +23,7 @@ from .sandbox.private_paths import private_paths
 from .sandbox.project_environment import ProjectEnvironment
 from .sandbox.spec import Mount, SandboxLimits, SandboxSpec
 from .skills.kernel_functions import library_tools
-from .skills.library import Library, skill_folders
+from .skills.library import Library, bundled_folder, skill_folders
 from .storage import settings, trust
 from .storage.workdir_lock import WorkdirLock
 from .storage.workspace import StrPath, Workspace, new_id, several, working_folder
@@ -91,6 +91,7 @@ async def execution_environment(
             shared_packages=workspace.packages,
             outputs=workspace.outputs / new_id(),
             skills=libraries,
+            bundled_skills=bundled_folder(),
             mounts=mounted,
             private=await asyncio.to_thread(private_paths, [Mount(workdir_lock.folder), *mounted], workspace, hidden),
             network=network,
@@ -117,7 +118,7 @@ async def execution_environment(
             if not grant.read_only:
                 trust.expose(grant.path, [*spec.private, settings.toml_path(), *mcp_files])
         spec = await project.prepare(backend, spec, mask)
-        executor = Executor(backend, spec, mask, workspace, TurnLock(workdir_lock), memory_functions)
+        executor = Executor(backend, spec, mask, workspace, TurnLock(workdir_lock), memory_functions, emit)
         exits.push_async_callback(executor.close)
         exits.push_async_callback(executor.turn_lock.end)
         with project.explaining_failure(spec):

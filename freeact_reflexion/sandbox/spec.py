@@ -64,6 +64,7 @@ class SandboxSpec:
     """Without a `workdir` the sandbox is a trial: it works in its scratch space and keeps nothing.
 
     `private` lists what lies inside the granted folders and yet is not the sandbox's business.
+    `bundled_skills` is the one among `skills` that lies in our installation.
     `packages` holds this working folder's own. Those in `shared_packages` can be imported, but not changed.
     The kernel and the checks run on `python` if there is one, or in Docker on the environment in the folder `setup`.
     That can be changed only while the sandbox `is_for_setup`.
@@ -74,6 +75,7 @@ class SandboxSpec:
     outputs: Path
     shared_packages: Path | None = None
     skills: tuple[Path, ...] = ()
+    bundled_skills: Path | None = None
     mounts: tuple[Mount, ...] = ()
     private: tuple[Path, ...] = ()
     network: bool = True

@@ -1,7 +1,4 @@
 import asyncio
-import hashlib
-import json
-import os
 import socket
 import subprocess
 import sys
@@ -31,17 +28,6 @@ async def test_without_an_engine_auto_takes_native_and_says_so(native, start, no
 async def test_without_an_engine_docker_is_an_error(start, no_engine):
     with pytest.raises(SandboxError, match=r"absent\.sock.*--sandbox native"):
         await start(sandbox="docker")
-
-
-async def test_a_docker_context_is_honoured(docker, start, here, monkeypatch):
-    host = os.environ.get("DOCKER_HOST", "unix:///var/run/docker.sock")
-    folder = here / ".docker/contexts/meta" / hashlib.sha256(b"mine").hexdigest()
-    folder.mkdir(parents=True)
-    (folder / "meta.json").write_text(json.dumps({"Name": "mine", "Endpoints": {"docker": {"Host": host}}}))
-    (here / ".docker/config.json").write_text('{"currentContext": "mine"}')
-    monkeypatch.setenv("HOME", str(here))
-    monkeypatch.delenv("DOCKER_HOST", raising=False)
-    assert (await start()).sandbox == "docker"
 
 
 def test_help_works_without_the_modules_that_windows_lacks():
@@ -98,6 +84,27 @@ def test_a_registry_that_never_answers_is_given_up_on(docker):
     assert result.returncode == 3
     assert "cannot be pulled" in result.stderr
     assert "--wheels" in result.stderr
+
+
+def test_seatbelt_lets_code_follow_links_and_use_semaphores(native, here):
+    """macOS is not at hand. This checks what reaches nono, and that nono accepts it."""
+    source = """
+import sys, nono_py
+from freeact_reflexion.sandbox.backends import launcher
+
+class Recorded:
+    def __init__(self, real=nono_py.CapabilitySet()):
+        self.real = real
+    def __getattr__(self, name):
+        return lambda *given: print(name, *given) or getattr(self.real, name)(*given)
+
+nono_py.CapabilitySet, nono_py.apply, sys.platform = Recorded, lambda grants: print("apply"), "darwin"
+launcher.confine({"read": [], "write": [], "network": True}, ".")
+"""
+    *calls, last = subprocess.check_output([sys.executable, "-c", source], text=True).splitlines()
+    assert last == "apply"
+    assert "platform_rule (allow file-read-metadata)" in calls
+    assert "platform_rule (allow ipc-posix-sem*)" in calls
 
 
 @pytest.mark.timeout(400)

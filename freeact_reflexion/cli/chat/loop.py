@@ -104,7 +104,7 @@ class Chat:
             self._typing = False
             reading.cancel()
             await asyncio.gather(reading, return_exceptions=True)
-        return None if text is None or text.strip() in ("/quit", "/exit") else text
+        return None if text is None or text.strip() in ("/quit", "/exit", "q") else text  # freeact's chat ends on q.
 
     async def _carry_out(self, work: Awaitable[None]) -> None:
         self._job = job = asyncio.ensure_future(work)

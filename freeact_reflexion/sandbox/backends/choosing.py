@@ -1,13 +1,19 @@
 """Chooses a backend, and says so when it is not the best one."""
 
+import contextlib
 import sys
 from typing import Literal, get_args
+
+import aiodocker
 
 from ...errors import InputError, SandboxError
 from ...events import Emit, Notice
 from ..spec import Backend
+from ..transport import Json
 from . import docker, image
+from .engine_facts import unenforced_limits
 from .native import NativeBackend
+from .recipe import REPOSITORY, HomeRecipe
 
 SandboxKind = Literal["auto", "docker", "native", "none"]
 
@@ -40,28 +46,49 @@ async def choose_backend(kind: SandboxKind, tag: str | None, emit: Emit) -> Back
         emit(Notice("No sandbox: code runs with all your rights. Drop --sandbox none to confine it."))
     if kind in ("native", "none"):
         return NativeBackend(confined=kind == "native")
-    try:
-        return await _docker_backend(tag, emit)
-    except SandboxError as error:
-        remedy = "start Docker"
-        if not isinstance(error, docker.NoEngineError):
-            remedy = "run `freeact-reflexion image build` (see its --base and --wheels)"
-        if kind == "docker" or sys.platform == "win32":
-            raise SandboxError(
-                f"Cannot use Docker: {error}. To fix that, {remedy}; or pass --sandbox native."
-            ) from error
-        unused = f", without the image {tag}" if tag else ""
-        emit(Notice(f"Using the native sandbox{unused}: {error}. For stronger isolation, {remedy}."))
-        return NativeBackend(confined=True)
-
-
-async def _docker_backend(tag: str | None, emit: Emit) -> Backend:
-    engine, facts = await docker.connect()
-    try:
-        image_id = await image.obtain(engine, tag, emit)
-        backend = docker.DockerBackend(engine, facts, image_id, await image.first_id(engine, image_id))
+    async with contextlib.AsyncExitStack() as unless_used:
+        try:
+            engine, facts = await docker.connect()
+            unless_used.push_async_callback(engine.close)
+            image_id = await image.obtain(engine, tag, emit)
+        except SandboxError as error:
+            return _instead_of_docker(error, kind, tag, emit)
+        backend = await _docker_backend(engine, facts, image_id, tag, emit)
         await backend.sweep()
-    except BaseException:
-        await engine.close()
-        raise
-    return backend
+        if limits := unenforced_limits(facts):
+            emit(Notice(f"This Docker engine cannot limit {' or '.join(limits)}, since it lacks control of cgroups."))
+        unless_used.pop_all()
+        return backend
+
+
+def _instead_of_docker(error: SandboxError, kind: SandboxKind, tag: str | None, emit: Emit) -> Backend:
+    remedy = "start Docker"
+    if not isinstance(error, docker.NoEngineError):
+        remedy = "run `freeact-reflexion image build` (see its --base and --wheels)"
+    if kind == "docker" or sys.platform == "win32":
+        raise SandboxError(f"Cannot use Docker: {error}. To fix that, {remedy}; or pass --sandbox native.") from error
+    unused = f", without the image {tag}" if tag else ""
+    emit(Notice(f"Using the native sandbox{unused}: {error}. For stronger isolation, {remedy}."))
+    return NativeBackend(confined=True)
+
+
+async def _docker_backend(
+    engine: aiodocker.Docker, facts: Json, image_id: str, tag: str | None, emit: Emit
+) -> docker.DockerBackend:
+    """On the image itself or, if that keeps its Python from the sandbox's user, on a copy that does not."""
+    first_id = await image.first_id(engine, image_id)
+    backend = docker.DockerBackend(engine, facts, image_id, first_id)
+    if not tag or tag.startswith(f"{REPOSITORY}:"):
+        return backend
+    recipe = HomeRecipe(image_id)
+    if not (copy := await image.find(engine, recipe.tag)):
+        if await backend.finds_python():
+            return backend
+        copy = await image.build_copy(engine, recipe, tag, emit)
+    emit(
+        Notice(
+            f"{tag} keeps its Python in a private home folder, so a copy runs, {recipe.tag}. "
+            "It is weaker in one way: code can read the files in that folder of the image."
+        )
+    )
+    return docker.DockerBackend(engine, facts, copy, first_id)

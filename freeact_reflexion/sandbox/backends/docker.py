@@ -5,9 +5,7 @@ import contextlib
 import hashlib
 import os
 import socket
-import sys
 from pathlib import Path, PurePath
-from typing import Any
 
 import aiodocker
 import aiohttp
@@ -18,7 +16,10 @@ from ...common.text import one_line
 from ...errors import SandboxError
 from ..private_paths import host_programs
 from ..spec import Mount, SandboxSpec
-from ..transport import BOOTSTRAP, Json, Transport
+from ..transport import BOOTSTRAP, Json, Transport, TransportClosedError
+from .docker_context import engine_client
+from .engine_facts import container_user, security_settings
+from .mountable_copy import mountable_copy
 from .time_zone import time_zone
 
 ENGINE_SECONDS = 5
@@ -42,6 +43,7 @@ for python in python3 python "$(dirname "$(command -v jupyter)")/python" /app/.v
 done
 echo "this image has no Python with ipykernel; make one with the image build command" >&2
 """
+_RUN_PYTHON = ["/bin/sh", "-c", _FIND_PYTHON, "sh"]
 
 
 class NoEngineError(SandboxError):
@@ -51,8 +53,7 @@ class NoEngineError(SandboxError):
 async def connect() -> tuple[aiodocker.Docker, Json]:
     """Reach the engine that the `docker` command would use, and return it with its facts."""
     try:
-        # DOCKER_HOST outranks the current context in the `docker` command, but not in aiodocker.
-        engine = aiodocker.Docker(url=os.environ.get("DOCKER_HOST") or None)
+        engine = engine_client()
     except AssertionError:
         raise NoEngineError("no Docker engine was found") from None
     except (ValueError, ImportError, *ENGINE_ERRORS) as error:
@@ -120,6 +121,21 @@ class DockerBackend:
                 if host == socket.gethostname() and not psutil.pid_exists(int(pid)):
                     await container.delete()
 
+    async def finds_python(self) -> bool:
+        """Whether the image has a Python with ipykernel where a sandbox looks, and lets the sandbox's user run it."""
+        config = self._container([*_RUN_PYTHON, "print({})"], {"NetworkMode": "none"})
+        try:
+            async with contextlib.AsyncExitStack() as exits:
+                transport = _ContainerTransport(await self._engine.containers.create(config))
+                exits.push_async_callback(transport.close)
+                await transport.start()
+                await transport.receive()
+        except TransportClosedError:
+            return False
+        except ENGINE_ERRORS as error:
+            raise SandboxError(f"Docker could not start the sandbox: {describe(error)}") from error
+        return True
+
     async def _start(self, spec: SandboxSpec) -> Transport:
         skills = list(map(self.skills_path, spec.skills))
         packages = {_SETUP: Mount(spec.setup, read_only=not spec.is_for_setup)} if spec.setup else {}
@@ -148,31 +164,29 @@ class DockerBackend:
             raise SandboxError(f"Docker could not start the sandbox: {describe(error)}") from error
         return transport
 
-    def _config(self, spec: SandboxSpec, mounts: list[Json]) -> dict[str, Any]:
+    def _config(self, spec: SandboxSpec, mounts: list[Json]) -> Json:
         limits = spec.limits
         cpus = min(limits.cpus or DEFAULT_CPUS, self._facts.get("NCPU") or 1)
-        host_config = {
-            "AutoRemove": True,
-            "Init": True,
-            "ReadonlyRootfs": True,
-            "CapDrop": ["ALL"],
-            "SecurityOpt": ["no-new-privileges"],
+        host_config: Json = {
             "Memory": limits.memory_bytes,
             "MemorySwap": limits.memory_bytes,
             "PidsLimit": limits.processes,
             "NetworkMode": "default" if spec.network else "none",
-            "LogConfig": {"Type": "none"},  # The log would hold unmasked output.
             "Mounts": mounts,
         }
         if self._facts.get("CpuCfsQuota", True):
             host_config["NanoCpus"] = int(cpus * 1e9)
         is_set_up = spec.setup and not spec.is_for_setup
-        python = [f"{_SETUP}/bin/python", "-c"] if is_set_up else ["/bin/sh", "-c", _FIND_PYTHON, "sh"]
+        python = [f"{_SETUP}/bin/python", "-c"] if is_set_up else _RUN_PYTHON
+        return self._container([*python, BOOTSTRAP], host_config)
+
+    def _container(self, command: list[str], host_config: Json) -> Json:
+        """What every container of ours has in common."""
         return {
             "Image": self.image_id,
-            "Entrypoint": [*python, BOOTSTRAP],
+            "Entrypoint": command,
             "Cmd": [],
-            "User": self._user(),
+            "User": container_user(self._facts),
             "WorkingDir": "/",
             "Labels": {OWNER_LABEL: f"{socket.gethostname()}:{os.getpid()}"},
             "Healthcheck": {"Test": ["NONE"]},
@@ -180,13 +194,14 @@ class DockerBackend:
             "OpenStdin": True,
             "StdinOnce": True,
             "AttachStdin": True,
-            "HostConfig": host_config,
+            "HostConfig": {
+                "AutoRemove": True,
+                "Init": True,
+                "LogConfig": {"Type": "none"},  # The log would hold unmasked output.
+                **security_settings(self._facts),
+                **host_config,
+            },
         }
-
-    def _user(self) -> str:
-        if any("rootless" in option for option in self._facts.get("SecurityOptions") or []):
-            return "0:0"  # A rootless engine maps this to the host user.
-        return "1000:1000" if sys.platform == "win32" else f"{os.getuid()}:{os.getgid()}"
 
     def _mounts(self, spec: SandboxSpec, skills: list[str], packages: dict[str, Mount]) -> list[Json]:
         mounts: dict[str, Json] = {"/tmp": {"Type": "volume", "Target": "/tmp"}}
@@ -216,7 +231,8 @@ class DockerBackend:
             bind(environment.path, environment.read_only, target)
         bind(spec.outputs, read_only=True)
         for library, target in zip(spec.skills, skills, strict=True):
-            bind(library, read_only=True, target=target)
+            source = mountable_copy(library, spec.packages) if library == spec.bundled_skills else library
+            bind(source, read_only=True, target=target)
         return list(mounts.values())
 
 

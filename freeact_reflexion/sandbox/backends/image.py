@@ -12,7 +12,7 @@ from ...errors import InputError, SandboxError
 from ...events import Emit, Notice, Progress
 from ..transport import Json
 from .docker import ENGINE_ERRORS, describe
-from .recipe import DEFAULT_TAG, FIRST_TAG, Recipe
+from .recipe import DEFAULT_TAG, FIRST_TAG, HomeRecipe, Recipe
 
 REGISTRY_SECONDS = 8
 # Holds the id of the image that one was upgraded from. Packages that were installed on that one still fit.
@@ -72,6 +72,18 @@ async def build(engine: aiodocker.Docker, recipe: Recipe, emit: Emit) -> str:
             return await find(engine, recipe.tag) or recipe.tag
 
 
+async def build_copy(engine: aiodocker.Docker, recipe: HomeRecipe, name: str, emit: Emit) -> str:
+    """`name` is what the user calls the original."""
+    emit(Notice(f"Looking for Python in the home folders of {name}, and preparing it. This is done once."))
+    try:
+        await _run_build(engine, recipe, {"BASE": recipe.base}, {}, emit)
+    except _BuildError as error:
+        raise SandboxError(
+            f"The image {name} cannot be used ({error.reason}). Make one with `freeact-reflexion image build`."
+        ) from error
+    return await find(engine, recipe.tag) or recipe.tag
+
+
 async def first_id(engine: aiodocker.Docker, image_id: str) -> str:
     """The id that an image had before it was upgraded, or else its own."""
     try:
@@ -83,7 +95,7 @@ async def first_id(engine: aiodocker.Docker, image_id: str) -> str:
 
 
 async def _run_build(
-    engine: aiodocker.Docker, recipe: Recipe, arguments: dict[str, str], labels: dict[str, str], emit: Emit
+    engine: aiodocker.Docker, recipe: Recipe | HomeRecipe, arguments: dict[str, str], labels: dict[str, str], emit: Emit
 ) -> None:
     label, done, total, complaint, argument = "Building the image", 0, 1, "", ""
     with tempfile.TemporaryFile() as context:

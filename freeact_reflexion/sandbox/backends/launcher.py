@@ -28,6 +28,14 @@ _CLONE_NEWNS, _CLONE_NEWUSER = 0x20000, 0x10000000
 _MS_NOSUID_NODEV, _MS_RECURSIVE_SLAVE = 0x6, 0x84000
 _MS_BIND, _MS_REMOUNT_READ_ONLY = 0x1000, 0x21
 SHARED_MEMORY = "/dev/shm"
+# What Linux allows a confined process, and nono's profile for macOS does not.
+SEATBELT_RULES = (
+    # To follow a link, Seatbelt must be allowed to look at it. /etc, /tmp and /var are links, and so is many a Python.
+    "(allow file-read-metadata)",
+    # multiprocessing's locks are named semaphores, and it unlinks its shared memory.
+    "(allow ipc-posix-sem*)",
+    "(allow ipc-posix-shm*)",
+)
 
 libc = ctypes.CDLL(None, use_errno=True)
 
@@ -87,6 +95,8 @@ def confine(rules: dict[str, Any], scratch: str) -> None:
         nono.apply_seccomp(grants)  # Plain `apply` would leave UDP open.
         _isolate(writable)
     else:
+        for rule in SEATBELT_RULES:
+            grants.platform_rule(rule)
         nono.apply(grants)
 
 

@@ -1,5 +1,6 @@
 """What goes into a sandbox image."""
 
+import hashlib
 import io
 import re
 import tarfile
@@ -14,10 +15,11 @@ from packaging.utils import canonicalize_name
 from ...errors import InputError
 from ..toolkit import DATA_PACKAGES, FONT_PACKAGE, SYSTEM_TOOLS
 
+REPOSITORY = "freeact-reflexion"
 # The number goes up with each change to the Dockerfile that users should get.
-DEFAULT_TAG = "freeact-reflexion:2"
+DEFAULT_TAG = f"{REPOSITORY}:2"
 # The first release's image, which had no tools for data. The languages' images need none, and keep this name.
-FIRST_TAG = "freeact-reflexion:1"
+FIRST_TAG = f"{REPOSITORY}:1"
 DEFAULT_BASE = "python:3.12-slim"
 PACKAGES = ("ipykernel>=7.1,<8", "pandas", "matplotlib", "openpyxl", "markdownify")
 # A folder of wheels that was filled for the first release lacks these.
@@ -56,20 +58,9 @@ class Recipe:
         }
 
     def write_context(self, file: IO[bytes]) -> None:
-        texts = {
-            "Dockerfile": resources.files(__package__).joinpath("Dockerfile").read_bytes(),
-            "inputs/requirements.txt": "\n".join(
-                (*PACKAGES, *self._available(*TEST_PACKAGES), *self.packages)
-            ).encode(),
-        }
-        with tarfile.open(fileobj=file, mode="w", dereference=True) as archive:
-            for name, content in texts.items():
-                entry = tarfile.TarInfo(name)
-                entry.size = len(content)
-                archive.addfile(entry, io.BytesIO(content))
-            for wheel in self._wheel_files():
-                archive.add(wheel, f"inputs/{wheel.name}")
-        file.seek(0)
+        requirements = "\n".join((*PACKAGES, *self._available(*TEST_PACKAGES), *self.packages))
+        texts = {"Dockerfile": _dockerfile("Dockerfile"), "inputs/requirements.txt": requirements.encode()}
+        _write_archive(file, texts, self._wheel_files())
 
     def _available(self, *requirements: str) -> list[str]:
         present = {canonicalize_name(wheel.name.partition("-")[0]) for wheel in self._wheel_files()}
@@ -77,3 +68,33 @@ class Recipe:
 
     def _wheel_files(self) -> list[Path]:
         return sorted(self.wheels.glob("*.whl")) if self.wheels else []
+
+
+@dataclass(frozen=True)
+class HomeRecipe:
+    """A copy of the image with the id `base`, in which any user can run the Python that lies in a home folder."""
+
+    base: str
+
+    @property
+    def tag(self) -> str:
+        digest = hashlib.sha256(self.base.encode() + _dockerfile("Dockerfile.home")).hexdigest()
+        return f"{REPOSITORY}:copy-{digest[:12]}"
+
+    def write_context(self, file: IO[bytes]) -> None:
+        _write_archive(file, {"Dockerfile": _dockerfile("Dockerfile.home")}, [])
+
+
+def _dockerfile(name: str) -> bytes:
+    return resources.files(__package__).joinpath(name).read_bytes()
+
+
+def _write_archive(file: IO[bytes], texts: dict[str, bytes], wheels: list[Path]) -> None:
+    with tarfile.open(fileobj=file, mode="w", dereference=True) as archive:
+        for name, content in texts.items():
+            entry = tarfile.TarInfo(name)
+            entry.size = len(content)
+            archive.addfile(entry, io.BytesIO(content))
+        for wheel in wheels:
+            archive.add(wheel, f"inputs/{wheel.name}")
+    file.seek(0)
