@@ -13,10 +13,23 @@ from support import of_kind
 from freeact_reflexion.events import Notice
 from freeact_reflexion.sandbox.backends import docker as docker_backend
 from freeact_reflexion.sandbox.backends.docker import NoEngineError, connect
-from freeact_reflexion.sandbox.backends.engine_facts import container_user, security_settings
+from freeact_reflexion.sandbox.backends.engine_facts import (
+    container_user,
+    mount_settings,
+    security_settings,
+    unenforced_limits,
+)
 from freeact_reflexion.sandbox.backends.mountable_copy import mountable_copy
 
 SECCOMP = "name=seccomp,profile=default"
+# Part of what rootless Podman 4.3.1 reports. It ignores the limits that it claims.
+PODMAN = {
+    "BuildahVersion": "1.28.2",
+    "Rootless": True,
+    "SecurityOptions": [SECCOMP],
+    "CgroupVersion": "1",
+    **dict.fromkeys(("MemoryLimit", "CpuCfsQuota", "PidsLimit"), True),
+}
 
 
 def write_contexts(folder, current, **hosts):
@@ -90,6 +103,8 @@ async def test_a_context_leads_to_a_working_engine(docker, here, monkeypatch, va
     ("platform", "facts", "user"),
     [
         ("linux", {"SecurityOptions": [SECCOMP]}, "501:20"),
+        ("linux", PODMAN, "0:0"),
+        ("linux", {**PODMAN, "Rootless": False}, "501:20"),
         ("linux", {"SecurityOptions": None}, "501:20"),
         ("linux", {"SecurityOptions": [SECCOMP, "name=rootless"]}, "0:0"),
         ("linux", {"SecurityOptions": ["name=seccomp,profile=/etc/rootless.json"]}, "501:20"),
@@ -111,6 +126,18 @@ def test_an_ordinary_engine_keeps_its_labels_and_its_user_namespace():
     assert settings == {"ReadonlyRootfs": True, "CapDrop": ["ALL"], "SecurityOpt": ["no-new-privileges"]}
 
 
+def test_podman_is_not_taken_at_its_word():
+    assert "label=disable" in security_settings(PODMAN)["SecurityOpt"]
+    assert security_settings(PODMAN)["UsernsMode"] == "host"
+    assert unenforced_limits(PODMAN) == ["memory", "CPU", "processes"]
+    assert unenforced_limits({**PODMAN, "CgroupVersion": "2"}) == []
+
+
+def test_podman_does_not_copy_a_hidden_folder_into_its_cover():
+    work, cover = {"Type": "bind", "Target": "/w"}, {"Type": "tmpfs", "Target": "/w/workspace", "ReadOnly": True}
+    assert mount_settings(PODMAN, [work, cover]) == {"Mounts": [work], "Tmpfs": {"/w/workspace": "ro,notmpcopyup"}}
+
+
 async def test_a_container_fits_an_engine_with_selinux_remapped_users_and_no_cgroups(docker, start, here, monkeypatch):
     async def connect_to_such_an_engine():
         engine, facts = await connect()
@@ -127,7 +154,7 @@ async def test_a_container_fits_an_engine_with_selinux_remapped_users_and_no_cgr
     assert settings["SecurityOpt"] == ["no-new-privileges", "label=disable"]
     assert settings["UsernsMode"] == "host"
     (notice,) = of_kind(events, Notice)
-    assert "cannot limit memory or CPU" in notice.text
+    assert "not in force: memory, CPU." in notice.text
     # Docker Desktop may share nothing of our installation.
     sources = [Path(mount["Source"]) for mount in settings["Mounts"] if mount["Type"] == "bind"]
     assert [source for source in sources if not source.is_relative_to(here)] == []

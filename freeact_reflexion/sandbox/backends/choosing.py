@@ -56,7 +56,7 @@ async def choose_backend(kind: SandboxKind, tag: str | None, emit: Emit) -> Back
         backend = await _docker_backend(engine, facts, image_id, tag, emit)
         await backend.sweep()
         if limits := unenforced_limits(facts):
-            emit(Notice(f"This Docker engine cannot limit {' or '.join(limits)}, since it lacks control of cgroups."))
+            emit(Notice(f"The engine lacks control of cgroups. These limits are not in force: {', '.join(limits)}."))
         unless_used.pop_all()
         return backend
 

@@ -18,7 +18,7 @@ from ..private_paths import host_programs
 from ..spec import Mount, SandboxSpec
 from ..transport import BOOTSTRAP, Json, Transport, TransportClosedError
 from .docker_context import engine_client
-from .engine_facts import container_user, security_settings
+from .engine_facts import container_user, mount_settings, security_settings
 from .mountable_copy import mountable_copy
 from .time_zone import time_zone
 
@@ -172,7 +172,7 @@ class DockerBackend:
             "MemorySwap": limits.memory_bytes,
             "PidsLimit": limits.processes,
             "NetworkMode": "default" if spec.network else "none",
-            "Mounts": mounts,
+            **mount_settings(self._facts, mounts),
         }
         if self._facts.get("CpuCfsQuota", True):
             host_config["NanoCpus"] = int(cpus * 1e9)
