@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable
 from typing import Protocol
 
+from ..common.optional import RECALL_BY_MEANING
 from ..common.text import one_line
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
@@ -14,7 +15,6 @@ VARIABLE = "FREEACT_RECALL_MODEL"
 # Entries get their vectors when a search first needs them, the newest first, and this many in one search.
 ENCODED_AT_ONCE = 256
 
-_LIBRARIES = ("onnxruntime", "tokenizers", "huggingface_hub")
 _lock = threading.Lock()
 _loaded: dict[str, "Encoder | None"] = {}
 
@@ -29,12 +29,16 @@ def load_encoder(on_notice: Callable[[str], None]) -> Encoder | None:
     source = os.environ.get(VARIABLE, "")
     with _lock:
         if source not in _loaded:
-            is_on = source.lower() != "off" and all(map(importlib.util.find_spec, _LIBRARIES))
-            _loaded[source] = _load(source, on_notice) if is_on else None
+            _loaded[source] = None if source.lower() == "off" else _load(source, on_notice)
         return _loaded[source]
 
 
 def _load(folder: str, on_notice: Callable[[str], None]) -> Encoder | None:
+    if reason := RECALL_BY_MEANING.why_absent():
+        # Only someone who asked for it is told. Where onnxruntime has no wheel, the extra still brings tokenizers.
+        if folder or (RECALL_BY_MEANING.why_no_wheel() and importlib.util.find_spec("tokenizers")):
+            on_notice(reason)
+        return None
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     try:
         from .minilm import MiniLM

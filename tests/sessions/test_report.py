@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import io
+import subprocess
 import sys
 import tarfile
 from dataclasses import dataclass
@@ -128,6 +129,19 @@ def test_code_is_folded_and_a_printed_table_is_in_view(session):
     assert len(section.select("pre.code")) == 2
     assert len(section.select("details:not([open]) pre.code")) == 2
     assert "東京都" in section.select_one("section > .wide pre").text
+
+
+def test_without_turbohtml_only_rich_output_is_left_out_and_the_author_is_told(session, here):
+    source = "import sys; sys.modules['turbohtml'] = None; from freeact_reflexion.cli.main import main; main()"
+    words = ["sessions", "export", "last", "--report", "plain.html", "--workspace-path", session.workspace.root]
+    said = subprocess.check_output([sys.executable, "-c", source, *words], text=True)
+    html = (here / "plain.html").read_text("utf-8")
+    assert "turbohtml" in said
+    assert ".ipynb" in said
+    assert "data:image/png" in html
+    assert "東京都" in html
+    assert "1,200</td>" in html
+    assert live_parts(html) == []
 
 
 def test_markdown_is_rendered(session):

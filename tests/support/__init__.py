@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from freeact_reflexion import SandboxError
+from freeact_reflexion.common.optional import NATIVE_SANDBOX
 from freeact_reflexion.programming.languages import language_named
 from freeact_reflexion.sandbox.backends import docker, image
 
@@ -52,6 +53,8 @@ def why_no_docker(language="python"):
 def why_no_native():
     if sys.platform == "win32":
         return "Windows has no native sandbox"
+    if reason := NATIVE_SANDBOX.why_absent():
+        return reason
     import nono_py
 
     return None if nono_py.is_supported() else "this system cannot confine a process"

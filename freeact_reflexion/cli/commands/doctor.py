@@ -6,6 +6,7 @@ from argparse import Namespace
 from collections.abc import Awaitable, Callable
 
 from ...app.model_choice import choose_models
+from ...common.optional import RECALL_BY_MEANING, RICH_OUTPUT
 from ...common.text import counted
 from ...environment import execution_environment
 from ...errors import FreeactError, InputError, SandboxError
@@ -26,6 +27,7 @@ async def main(arguments: Namespace) -> int:
     """It fails only if no task could be run."""
     checks: dict[str, Callable[[Namespace], Awaitable[str]]] = {
         "keys": _keys, "model": _model, "docker": _docker, "image": _image, "native": _native, "workspace": _workspace,
+        "optional": _optional,
     }  # fmt: skip
     results = {}
     for name, check in checks.items():
@@ -98,6 +100,14 @@ async def _try_out(kind: SandboxKind, tag: str | None) -> str:
             if (await env.executor.execute(f"open({outside!r})")).status == "ok":
                 raise SandboxError("It does not confine code on this system. Use Docker.")
             return ", ".join(await missing_tools(env.executor))
+
+
+async def _optional(arguments: Namespace) -> str:
+    """The parts that no other check tries. An extra that was merely not asked for is no fault."""
+    absent = {part: reason for part in (RECALL_BY_MEANING, RICH_OUTPUT) if (reason := part.why_absent())}
+    if any(part.why_no_wheel() or not part.extra for part in absent):
+        raise InputError(" ".join(absent.values()))
+    return " ".join(absent.values()) or "Recall by meaning, and HTML and SVG in reports, are installed."
 
 
 async def _workspace(arguments: Namespace) -> str:

@@ -5,16 +5,16 @@ The engine blocks, and logs to the terminal, so it lives in a process of its own
 
 import asyncio
 import contextlib
-import importlib.util
 import weakref
 from collections.abc import AsyncIterator
 from functools import cache, partial
 from typing import Any, Unpack
 
+from ...common.optional import EMBEDDED_MODEL
 from ...errors import ContextOverflowError, InputError, ModelError
 from ...events import Event, Notice, Progress, TextChunk, ThinkingChunk, Usage
 from ..base import RETRY_TEMPERATURE, Completion, ModelInfo, Price, Request
-from ..remote import ModelOptions, check_options
+from ..model_options import ModelOptions, check_options
 from .process import WorkerProcess
 
 DEFAULT_ID = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
@@ -37,13 +37,12 @@ class LocalModel:
     def __init__(self, model_name: str | None = None, **options: Unpack[ModelOptions]) -> None:
         check_options(options)
         model_id = (model_name or DEFAULT_ID).removeprefix("local/")
+        if any(map(options.get, ("headers", "request_options", "reasoning_effort"))):
+            raise InputError("A local model takes no headers, request options or reasoning effort.")
         if options.get("base_url") or options.get("api_key") or options.get("actions") == "tool":
             raise InputError("A local model takes no base URL, key or tool calls. For a server, use openai/NAME.")
-        if not all(map(importlib.util.find_spec, ("mistralrs", "huggingface_hub"))):
-            raise InputError(
-                "The embedded model needs the `local` extra: run `pip install '.[local]'` in the project's "
-                "folder. Or set ANTHROPIC_API_KEY, GEMINI_API_KEY or OPENAI_API_KEY."
-            )
+        if reason := EMBEDDED_MODEL.why_absent():
+            raise InputError(reason)
         window, small = options.get("context_window"), options.get("small") is not False
         self.info = ModelInfo(
             f"local/{model_id}", context_window=window, price=Price(0, 0), small=small, surroundings=True

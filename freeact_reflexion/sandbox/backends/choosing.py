@@ -6,6 +6,7 @@ from typing import Literal, get_args
 
 import aiodocker
 
+from ...common.optional import NATIVE_SANDBOX
 from ...errors import InputError, SandboxError
 from ...events import Emit, Notice
 from ..spec import Backend
@@ -65,8 +66,13 @@ def _instead_of_docker(error: SandboxError, kind: SandboxKind, tag: str | None, 
     remedy = "start Docker"
     if not isinstance(error, docker.NoEngineError):
         remedy = "run `freeact-reflexion image build` (see its --base and --wheels)"
-    if kind == "docker" or sys.platform == "win32":
-        raise SandboxError(f"Cannot use Docker: {error}. To fix that, {remedy}; or pass --sandbox native.") from error
+    failure = f"Cannot use Docker: {error}. To fix that, {remedy}"
+    if sys.platform == "win32":
+        raise SandboxError(f"{failure}; or use WSL.") from error
+    if no_native := NATIVE_SANDBOX.why_absent():
+        raise SandboxError(f"{failure}." if kind == "docker" else f"{failure}. {no_native}") from error
+    if kind == "docker":
+        raise SandboxError(f"{failure}; or pass --sandbox native.") from error
     unused = f", without the image {tag}" if tag else ""
     emit(Notice(f"Using the native sandbox{unused}: {error}. For stronger isolation, {remedy}."))
     return NativeBackend(confined=True)

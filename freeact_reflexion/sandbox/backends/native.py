@@ -9,6 +9,7 @@ import site
 import sys
 from pathlib import Path
 
+from ...common.optional import NATIVE_SANDBOX
 from ...errors import SandboxError
 from ..lent_packages import lent_folder
 from ..spec import SandboxSpec
@@ -41,6 +42,8 @@ class NativeBackend:
         self.name = "native" if confined else "none"
         if sys.platform == "win32":
             raise SandboxError("On Windows the sandbox needs Docker. Start Docker Desktop, or use WSL.")
+        if confined and (reason := NATIVE_SANDBOX.why_absent()):
+            raise SandboxError(reason)
 
     def guest_path(self, path: Path) -> str:
         return str(path)

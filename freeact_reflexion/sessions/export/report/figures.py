@@ -12,10 +12,10 @@ from PIL import Image
 
 from ....checkpoints.journal import Journal
 from ....checkpoints.objects import Objects
+from ....common.optional import RICH_OUTPUT
 from ....errors import InputError
 from ....storage.workspace import Workspace
 from ...log import SessionLog
-from .sanitizing import inert_html, inert_svg
 from .selection import Section
 
 MAX_FILE_BYTES = 20 * 2**20
@@ -80,6 +80,10 @@ class Figures:
             raise ValueError(f"the report already holds {MAX_TOTAL_BYTES >> 20} MB of figures")
         if suffix not in (".html", ".svg"):
             return _image(_raster(content), label)
+        if reason := RICH_OUTPUT.why_absent():
+            raise ValueError(reason.removesuffix("."))
+        from .sanitizing import inert_html, inert_svg
+
         markup = content.decode(errors="replace")
         if suffix == ".svg":
             return _image(inert_svg(self._tidy(markup)), label)

@@ -3,11 +3,15 @@
 import itertools
 import re
 from html import escape
+from typing import TYPE_CHECKING
 
-import turbohtml
 from rich.cells import cell_len
 
+from ....common.optional import RICH_OUTPUT
 from ....common.printed_tables import fit_tables
+
+if TYPE_CHECKING:
+    import turbohtml
 
 _NUMBER = re.compile(r"[-+−(]?[$€£¥]?\s?[-−]?\d[\d,. ']*(e[-+]?\d+)?\s?[%kKM€)]?|NaN|nan|<NA>|[-–—]?")  # noqa: RUF001
 _COLUMNS = re.compile(r"\S(?: {2,}|\t| ?[|│┆] ?)\S|^[-=+|:─-╿ ]{5,}$")
@@ -38,8 +42,10 @@ def printed(text: str) -> str:
 
 def with_tables_laid_out(html: str) -> str:
     """`html` is already inert."""
-    if "<table" not in html:
+    if "<table" not in html or not RICH_OUTPUT.is_installed():
         return html
+    import turbohtml
+
     fragment = turbohtml.parse_fragment(html)
     for table in fragment.select("table:not(table table)"):
         rows = [row.select("th, td") for row in table.select("tr")]
@@ -53,7 +59,7 @@ def with_tables_laid_out(html: str) -> str:
     return fragment.inner_html
 
 
-def _lay_out_column(cells: list[turbohtml.Element]) -> int:
+def _lay_out_column(cells: "list[turbohtml.Element]") -> int:
     """Return about how many characters wide it has to be."""
     values = [cell.text.strip() for cell in cells if cell.tag == "td"]
     is_numeric = any(values) and all(len(value) < 40 and _NUMBER.fullmatch(value) for value in values)
