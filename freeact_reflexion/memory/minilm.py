@@ -2,15 +2,15 @@
 
 import re
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 import onnxruntime
-from huggingface_hub import hf_hub_download
+from huggingface_hub import try_to_load_from_cache
 from tokenizers import Tokenizer, Truncation
 
 from ..common.masking import without_surrogates
+from ..storage.hub_files import HubFile, discard_damaged
 from .words import seems_foreign
 
 FILES = ("onnx/model_quantized.onnx", "tokenizer.json")
@@ -34,12 +34,14 @@ class MiniLM:
 
     @classmethod
     def from_hub(cls, model: str, on_notice: Callable[[str], None]) -> "MiniLM":
-        fetch = partial(hf_hub_download, model, revision=REVISION)
-        try:
-            return cls(*(str(fetch(name, local_files_only=True)) for name in FILES))
-        except FileNotFoundError:
-            on_notice(f"Downloading {model} for recall by meaning: 23 MB, once.")
-            return cls(*(str(fetch(name)) for name in FILES))
+        cached = [try_to_load_from_cache(model, name, revision=REVISION) for name in FILES]
+        paths = [path for path in cached if isinstance(path, str)]
+        if damaged := discard_damaged(map(Path, paths)):
+            on_notice(f"The cached copy of {', '.join(damaged)} is damaged, and is downloaded again.")
+        elif len(paths) == len(FILES):
+            return cls(*paths)
+        on_notice(f"Downloading {model} for recall by meaning: 23 MB, once.")
+        return cls(*(str(HubFile.look_up(model, name, REVISION).fetch()) for name in FILES))
 
     def encode(self, text: str) -> bytes:
         text = without_surrogates(text[:MAX_CHARACTERS])

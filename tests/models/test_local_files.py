@@ -1,68 +1,126 @@
-"""Finding a local model, through the hub's own client, on a loopback mirror that serves only the main branch."""
+"""Finding and downloading a local model, from a loopback hub. A stand-in takes the engine's place."""
 
-import importlib.util
-import json
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+import contextlib
+import os
+import random
+import shutil
+import signal
+import subprocess
+import sys
 
+import psutil
 import pytest
-from support import need
+from support import ROOT, need, of_kind, wait_until
+from support.hub import Hub
 
-from freeact_reflexion import InputError, LocalModel
+from freeact_reflexion import InputError, LocalModel, Message, ModelError, Request
+from freeact_reflexion import events as e
+from freeact_reflexion.common.optional import EMBEDDED_MODEL
 
-REPOSITORIES = {
-    "maker/whole": ["config.json", "model.safetensors", "README.md", "onnx/config.json"],
-    "maker/pickled": ["config.json", "pytorch_model.bin"],
+WEIGHTS = random.Random(0).randbytes(300_000)
+NEEDED = {
+    "config.json": b'{"hidden_size": 256}',
+    "model.safetensors": WEIGHTS,
+    "tokenizer.json": b"{}",
+    "tokenizer_config.json": b"{ }",
 }
+REPOSITORIES = {
+    "maker/whole": {**NEEDED, "README.md": b"", "onnx/config.json": b""},
+    "maker/pickled": {"config.json": b"{}", "pytorch_model.bin": b""},
+}
+EACH_ONCE = {name: len(content) for name, content in NEEDED.items()}
+PROGRAM = """
+import asyncio
+from freeact_reflexion import LocalModel, Message, Request
 
-
-class Mirror(BaseHTTPRequestHandler):
-    def do_GET(self):
-        names = REPOSITORIES.get(self.path.removeprefix("/api/models/").partition("/tree/main")[0])
-        entries = [{"type": "file", "path": name, "size": 2, "oid": "0"} for name in names or ()]
-        body = json.dumps(entries or {"error": "Repository not found"}).encode()
-        self.send_response(200 if names else 404)
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
-
-    def do_HEAD(self):
-        self.server.sized.add(self.path.partition("/resolve/main/")[2])
-        self.send_response(200)
-        for name, value in {"X-Repo-Commit": "a" * 40, "ETag": '"0"', "Content-Length": "2"}.items():
-            self.send_header(name, value)
-        self.end_headers()
-
-    def log_message(self, *arguments):
+async def main():
+    async for _ in LocalModel("maker/whole").stream(Request("", (Message("user", "Hello."),))):
         pass
+
+asyncio.run(main())
+"""
 
 
 @pytest.fixture
-def mirror(monkeypatch, tmp_path):
-    need(not importlib.util.find_spec("mistralrs") and "the `local` extra is not installed")
-    with ThreadingHTTPServer(("127.0.0.1", 0), Mirror) as server:
-        server.sized = set()
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
-        monkeypatch.setenv("HF_HOME", str(tmp_path))
+def hub(monkeypatch, here):
+    need(EMBEDDED_MODEL.why_absent())
+    (here / "engine").mkdir()
+    shutil.copy(ROOT / "tests/support/stand_in_engine.py", here / "engine/mistralrs.py")
+    monkeypatch.setenv("PYTHONPATH", str(here / "engine"), prepend=os.pathsep)
+    monkeypatch.setenv("STAND_IN", "")
+    monkeypatch.setenv("STAND_IN_LOG", str(here / "loads"))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(here / "cache"))
+    monkeypatch.setenv("HF_TOKEN", "hf_test")
+    with Hub(REPOSITORIES) as server:
+        server.stand_in(monkeypatch, here / "hub")
         yield server
-        server.shutdown()
 
 
 async def prepare(name):
-    model = LocalModel(name)
-    try:
+    with contextlib.closing(LocalModel(name)) as model:
         await model.prepare()
-    finally:
-        model.close()
 
 
-async def test_only_the_files_that_the_engine_needs_are_looked_up(mirror):
+async def notices_of(model):
+    items = [item async for item in model.stream(Request("", (Message("user", "Hello."),)))]
+    assert of_kind(items, e.TextChunk)
+    return " ".join(notice.text for notice in of_kind(items, e.Notice))
+
+
+async def use():
+    with contextlib.closing(LocalModel("maker/whole")) as model:
+        return await notices_of(model)
+
+
+def cached(here):
+    return {path.name: path.read_bytes() for path in here.glob("hub/*/snapshots/*/*")}
+
+
+async def test_only_the_files_that_the_engine_needs_are_looked_up(hub):
     await prepare("maker/whole")
-    assert mirror.sized == {"config.json", "model.safetensors"}
+    assert hub.sized == set(NEEDED)
+    assert not hub.sent
 
 
 @pytest.mark.parametrize(("name", "cause"), [("maker/absent", "Check the name"), ("maker/pickled", "no safetensors")])
-async def test_a_model_that_cannot_be_had_is_refused_with_the_cause(mirror, name, cause):
+async def test_a_model_that_cannot_be_had_is_refused_with_the_cause(hub, name, cause):
     with pytest.raises(InputError, match=cause):
         await prepare(name)
+
+
+async def test_after_a_failed_download_the_next_call_resumes_it(hub, here):
+    hub.faults = [("cut", 100_000), *[("status", 503)] * 4]
+    with contextlib.closing(LocalModel("maker/whole")) as model:
+        with pytest.raises(ModelError, match=r"model\.safetensors.*503.*resumes"):
+            await notices_of(model)
+        assert "Resuming" in await notices_of(model)
+    assert hub.sent == EACH_ONCE
+    assert cached(here) == NEEDED
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL], ids=["Ctrl-C", "kill -9"])
+async def test_a_download_resumes_after_its_program_was_ended(hub, here, ending):
+    hub.faults = [("hang", 123_457)]
+    with subprocess.Popen([sys.executable, "-c", PROGRAM], stderr=subprocess.DEVNULL) as program:
+        wait_until(lambda: hub.sent["model.safetensors"])
+        wait_until(lambda: [path for path in here.glob("hub/*/blobs/*") if path.stat().st_size == 123_457])
+        for child in psutil.Process(program.pid).children() if ending == signal.SIGKILL else ():
+            child.kill()
+        program.send_signal(ending)
+    assert "Resuming" in await use()
+    assert hub.sent == EACH_ONCE
+    assert cached(here) == NEEDED
+    assert not list(here.rglob("*.incomplete"))
+
+
+async def test_a_cached_file_that_was_damaged_is_fetched_again_and_no_other(hub, here):
+    await use()
+    for name in ("model.safetensors", "config.json"):
+        hub.sent.clear()
+        next(here.glob(f"hub/*/snapshots/*/{name}")).write_bytes(NEEDED[name][::-1])
+        await use()
+        assert hub.sent == {name: len(NEEDED[name])}
+        assert cached(here) == NEEDED
+    hub.sized.clear()
+    assert await use() == ""
+    assert not hub.sized

@@ -5,15 +5,16 @@ import json
 import time
 from collections.abc import Callable
 from fnmatch import fnmatch
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import huggingface_hub as hub
 from huggingface_hub.errors import HfHubHTTPError, HFValidationError
-from tqdm import tqdm
 
 from ...common.text import one_line
 from ...errors import InputError, ModelError
+from ...storage.hub_files import HubFile, discard_damaged
 
 _WANTED = ["*.json", "*.safetensors", "*.jinja", "tokenizer.model"]
 _UNWANTED = ["*/*", "consolidated*"]
@@ -23,7 +24,8 @@ class ModelFiles:
     def __init__(self, model_id: str, token: str | None) -> None:
         self._model_id = model_id
         self._token = token
-        self._missing: list[Any] = []
+        self._missing: list[HubFile] = []
+        self._cached_weights: list[Path] = []
         self.folder: Path | None = None
 
     def locate(self) -> None:
@@ -44,41 +46,62 @@ class ModelFiles:
                     self._model_id, local_files_only=True, allow_patterns=_WANTED, ignore_patterns=_UNWANTED
                 )
             )
-            if _is_whole(cached):
+            # The weights take seconds to check, so that waits until they are to be read.
+            weights = set(cached.glob("*.safetensors"))
+            others = [path for path in cached.iterdir() if _is_wanted(path.name) and path not in weights]
+            self._cached_weights = sorted(weights)
+            if not discard_damaged(others) and _is_whole(cached):
                 self.folder = cached
                 return
         self._missing = self._list_files()
 
-    def download(self, say: Callable[[str, Any], None]) -> Path:
-        total = sum(file.file_size or 0 for file in self._missing if file.will_download) or 1
-        say("notice", f"Downloading {self._model_id}: {total / 1e9:.1f} GB, once.")
-        done, reported = 0, 0.0
-
-        class Bar(tqdm):  # type: ignore[misc]
-            def update(self, n: float | None = 1) -> None:
-                nonlocal done, reported
-                done += int(n or 0)
-                if time.monotonic() - reported > 0.2:
-                    reported = time.monotonic()
-                    detail = f"{done / 1e9:.1f} of {total / 1e9:.1f} GB"
-                    say("progress", ["Downloading", min(done, total - 1), total, detail])
-
-        try:
-            for file in self._missing:
-                path = hub.hf_hub_download(self._model_id, file.filename, token=self._token, tqdm_class=Bar)
-        except Exception as error:
-            raise ModelError(f"The download of {self._model_id} failed ({one_line(str(error))}). Try again.") from error
-        finally:
-            say("progress", ["Downloading", total, total])
-        self.folder = Path(path).parent
+    def fetch(self, say: Callable[[str, Any], None]) -> Path:
+        """Return the folder, once its files are whole. Those from the hub are checked against their checksums."""
+        if damaged := discard_damaged(self._cached_weights):
+            say("notice", f"The cached copy of {', '.join(damaged)} is damaged, and is downloaded again.")
+            self.folder = None
+            self._missing = self._list_files()
+        self._cached_weights = []
+        self.folder = self.folder or self._download(say)
         return self.folder
 
-    def _list_files(self) -> list[Any]:
+    def _download(self, say: Callable[[str, Any], None]) -> Path:
+        here = {file.name: file.bytes_here() for file in self._missing}
+        total = sum(file.size for file in self._missing) or 1
+        reported = 0.0
+
+        def amount() -> str:
+            return f"{sum(here.values()) / 1e9:.1f} of {total / 1e9:.1f} GB"
+
+        def report(name: str, count: int) -> None:
+            nonlocal reported
+            here[name] = count
+            if time.monotonic() - reported > 0.2:
+                reported = time.monotonic()
+                say("progress", ["Downloading", min(sum(here.values()), total - 1), total, amount()])
+
+        if any(here.values()):
+            say("notice", f"Resuming the download of {self._model_id} at {amount()}.")
+        else:
+            say("notice", f"Downloading {self._model_id}: {total / 1e9:.1f} GB, once.")
+        try:
+            paths = [file.fetch(partial(report, file.name)) for file in self._missing]
+        except Exception as error:
+            self._missing = []  # The hub may have changed by the next try.
+            raise ModelError(
+                f"The download of {self._model_id} failed ({one_line(str(error))}). "
+                "Try again: it resumes where it stopped."
+            ) from error
+        finally:
+            say("progress", ["Downloading", total, total])
+        return paths[-1].parent
+
+    def _list_files(self) -> list[HubFile]:
         unknown = f"local/{self._model_id} is neither a folder nor a model that the hub lets you have. Check the name."
         try:
             # Like the download, this asks for the main branch: a mirror may lack the commit that the hub names for it.
             names = filter(_is_wanted, hub.list_repo_files(self._model_id, token=self._token))
-            files = [hub.hf_hub_download(self._model_id, name, token=self._token, dry_run=True) for name in names]
+            files = [HubFile.look_up(self._model_id, name, token=self._token) for name in names]
         except Exception as error:
             refusal = next((e for e in (error, error.__cause__) if isinstance(e, HfHubHTTPError)), None)
             if isinstance(error, HFValidationError) or (refusal and refusal.response.status_code in (401, 403, 404)):
@@ -87,7 +110,7 @@ class ModelFiles:
                 f"The Hugging Face hub cannot be reached to fetch {self._model_id}. "
                 "Check the network, or name a folder as local/PATH."
             ) from error
-        if not any(file.filename.endswith(".safetensors") for file in files):
+        if not any(file.name.endswith(".safetensors") for file in files):
             raise InputError(f"{self._model_id} has no safetensors weights, which a local model needs.")
         return files
 

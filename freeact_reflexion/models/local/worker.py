@@ -48,7 +48,9 @@ class Engine:
         """The first load quantises the weights and keeps the result, which later loads reuse."""
         if self._runner or (only_if_quick and not self.files.folder):
             return
-        folder = self.files.folder or self.files.download(say)
+        folder = self.files.folder
+        if not (folder and (only_if_quick or (self._cache / _cache_key(folder)).exists())):
+            folder = self.files.fetch(say)
         kept = self._cache / _cache_key(folder)
         stall_mark = kept.with_suffix(".stalled")
         if self._after_stall:
