@@ -25,6 +25,6 @@ reference: install  ## Write docs/reference from the code.
 
 lock: install  ## Pin the newest versions.
 	$(BIN)/uv pip compile --quiet --upgrade --universal --python-version 3.11 --all-extras --no-header --no-annotate \
-		pyproject.toml --output-file constraints.txt
+		--group newest pyproject.toml --output-file constraints.txt
 
 .PHONY: example test install reference lock

@@ -133,7 +133,7 @@ def test_code_is_folded_and_a_printed_table_is_in_view(session):
 
 def test_without_turbohtml_only_rich_output_is_left_out_and_the_author_is_told(session, here):
     source = "import sys; sys.modules['turbohtml'] = None; from freeact_reflexion.cli.main import main; main()"
-    words = ["sessions", "export", "last", "--report", "plain.html", "--workspace-path", session.workspace.root]
+    words = ["sessions", "export", "--report", "--output", "plain.html", "--workspace-path", session.workspace.root]
     said = subprocess.check_output([sys.executable, "-c", source, *words], text=True)
     html = (here / "plain.html").read_text("utf-8")
     assert "turbohtml" in said
