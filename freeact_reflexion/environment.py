@@ -105,9 +105,11 @@ async def execution_environment(
             _admit_exposure(spec, workspace, expose_private, emit)
         if backend.name != "docker" and spec.limits != SandboxLimits(memory=spec.limits.memory):
             emit(Notice("CPU and process limits need Docker, and are not in force."))
-        for server in servers:
-            client = await asyncio.to_thread(importlib.import_module, f"{__package__}.tools.mcp_client")
-            own_tools += await exits.enter_async_context(client.connected(server))
+        if servers:
+            mcp = await asyncio.to_thread(importlib.import_module, f"{__package__}.tools.mcp_servers")
+            starting = mcp.started(servers, [tool.name for tool in own_tools], emit, mask)
+            mcp_tools, failed = await exits.enter_async_context(starting)
+            own_tools, spec = [*own_tools, *mcp_tools], replace(spec, failed_mcp_servers=failed)
         built_in = library_tools(Library(workspace, libraries, own_tools), backend.skills_path)
         memory_functions = MemoryFunctions(workspace, taken=[tool.name for tool in own_tools])
         built_in += memory_functions.tools.values()

@@ -11,9 +11,10 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequen
 from typing import Any, Literal
 
 from ..common.decisions import Decision
-from ..common.text import shorten
+from ..common.text import paragraphs, shorten
 from ..errors import InputError
 from ..events import ToolCalled
+from .tool_interface import Interface, interface_of
 
 MAX_RESULT_BYTES = 15 * 2**20
 MAX_REPORTED = 2_000
@@ -22,9 +23,22 @@ Listing = Literal["prompt", "search", "nowhere"]
 
 
 class HostTool:
-    """`listed` says where the model hears of it. A `harmless` one needs no approval."""
+    """`listed` says where the model hears of it. A `harmless` one needs no approval.
 
-    def __init__(self, function: Callable[..., Any], listed: Listing = "prompt", harmless: bool = False) -> None:
+    The model is shown the `interface`, which by default is read from the function's annotations. A function that
+    is given one checks its own arguments. A function `with_attachments` returns a dict of `value` and
+    `attachments`, which the guest turns into one result.
+    """
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        listed: Listing = "prompt",
+        harmless: bool = False,
+        *,
+        interface: Interface | None = None,
+        with_attachments: bool = False,
+    ) -> None:
         self.name: str = getattr(function, "__name__", "")
         if not callable(function) or not self.name.isidentifier() or keyword.iskeyword(self.name):
             raise InputError(f"The tool {function!r} has no usable name. Define it with `def`.")
@@ -32,9 +46,10 @@ class HostTool:
         self.harmless = harmless
         self.doc = inspect.getdoc(function) or ""
         self._function = function
-        self._validated: Callable[..., Any] | None = None
+        self._with_attachments = with_attachments
+        self._validated: Callable[..., Any] | None = function if interface else None
         try:
-            self._signature = inspect.signature(function, eval_str=True)
+            self.interface = interface or interface_of(inspect.signature(function, eval_str=True))
         except Exception as error:
             raise InputError(f"Cannot read the signature of the tool {self.name}: {error}") from error
 
@@ -42,15 +57,21 @@ class HostTool:
         """What the guest needs to make a function that looks like this one."""
         parameters = [
             [p.name, p.kind.name, _annotation(p.annotation), None if p.default is p.empty else repr(p.default)]
-            for p in self._signature.parameters.values()
+            for p in self.interface.signature.parameters.values()
         ]
-        returns = _annotation(self._signature.return_annotation)
-        return {"name": self.name, "doc": self.doc, "parameters": parameters, "returns": returns}
+        return {
+            "name": self.name,
+            "doc": paragraphs(self.doc, self.interface.remarks, self.interface.definitions),
+            "parameters": parameters,
+            "returns": _annotation(self.interface.signature.return_annotation),
+            "with_attachments": self._with_attachments,
+        }
 
     def stub(self) -> str:
         """How the tool is shown to the model. In the kernel every tool is a plain function."""
-        body = f'"""{self.doc}"""'.replace("\n", "\n    ") if self.doc else "..."
-        return f"def {self.name}{self._signature}:\n    {body}"
+        doc = paragraphs(self.doc, self.interface.remarks)
+        body = f'"""{doc}"""'.replace("\n", "\n    ") if doc else "..."
+        return paragraphs(self.interface.definitions, f"def {self.name}{self.interface.signature}:\n    {body}")
 
     async def call(self, args: list[Any], kwargs: dict[str, Any]) -> Any:
         """Check the arguments against the annotations, call, and return a JSON value."""

@@ -14,6 +14,7 @@ from .skill import read_file, script_of
 from .sources import folder_files
 
 FOUND = 5
+TOOL_CHARACTERS = 4_000
 PART_CHARACTERS = 200_000
 LISTED_FILES = 60
 # Of a skill's other files, these can also be printed whole after `open` or `cat`. Data files cannot.
@@ -26,7 +27,9 @@ def library_tools(library: Library, guest_folder: Callable[[Path], str]) -> list
 
     def search_skills(query: str) -> str:
         """Find skills and tools by what they do. Each comes with a call to copy."""
-        return "\n\n".join(map(describe, library.search(query, FOUND, loosely=True))) or "No skill matches."
+        found = [describe(skill, TOOL_CHARACTERS) for skill in library.search(query, FOUND, loosely=True)]
+        whole.add(found)
+        return "\n\n".join(found) or "No skill matches."
 
     def skill_source(name: str, file: str = "", start: int = 0) -> str:
         """A skill's instructions and code, or another `file` of its folder. Printed, it is shown whole."""

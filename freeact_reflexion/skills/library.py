@@ -130,5 +130,6 @@ def _score(loosely: bool, query: dict[str, float], views: Views) -> float:
 
 
 def _as_skill(tool: HostTool) -> Skill:
-    signature = one_line(tool.stub().removeprefix("def ").partition(":\n")[0], 400)
-    return Skill(tool.name, one_line(tool.doc, 400), "tool", signatures=(signature,))
+    details = "\n".join(filter(None, [tool.interface.remarks, tool.interface.definitions]))
+    signatures = (f"{tool.name}{tool.interface.signature}",)
+    return Skill(tool.name, one_line(tool.doc, 400), "tool", signatures=signatures, metadata={"arguments": details})

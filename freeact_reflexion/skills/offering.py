@@ -92,12 +92,16 @@ def _without_docstring(code: str) -> str:
     return re.sub(r'\n +"""Written for: .*', "", code)
 
 
-def describe(skill: Skill) -> str:
+def describe(skill: Skill, room: int = MAX_NOTE - 20) -> str:
+    """A tool comes with the details of its arguments if they fit in `room`, and else with a way to read them."""
     head = " ".join(filter(None, [_title(skill), skill.description, skill.review]))
     if skill.kind == "instructions":
         return f"{head}{needs(skill)}\nRead its instructions with print(skill_source({skill.name!r}))."
     if skill.kind == "tool":
-        return f"{head}\nIt is already defined: {skill.signatures[0]}"
+        whole = f"{head}\nIt is already defined: {skill.signatures[0]}\n{skill.metadata['arguments']}".rstrip()
+        pointer = f"Before you call it, read its argument types with print(skill_source({skill.name!r}))."
+        short = f"{head}\nIt is already defined: {one_line(skill.signatures[0], 400)}\n{pointer}"
+        return whole if len(whole) <= room else short
     names = ", ".join(signature.partition("(")[0] for signature in skill.signatures)
     plain = [f"from {skill.name} import {names}" if names else f"import {skill.name}", *skill.signatures]
     return f"{head}{needs(skill)}\n{fenced(skill.example or chr(10).join(plain))}"

@@ -1,118 +1,192 @@
-"""Turns the tools of MCP servers into host tools. All use of the `mcp` package is in this file."""
+"""A connection to one MCP server. All use of the `mcp` package is in this file, which hands on plain JSON."""
 
 import asyncio
 import contextlib
-import inspect
-import keyword
+import logging
 import re
 import tempfile
-from collections.abc import AsyncIterator
-from typing import IO, Any
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from typing import Any, TypeVar
 
+import anyio
 import httpx
-from mcp import ClientSession, StdioServerParameters, types
+from mcp import ClientSession, McpError, StdioServerParameters, types
 from mcp.client.sse import sse_client
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
+from pydantic import AnyUrl, BaseModel
 
-from ..common.text import one_line
-from ..errors import InputError
-from ..sandbox.host_tools import HostTool
 from .mcp_config import Server
+from .mcp_results import Json
 
-START_SECONDS = 60
-_TYPES = {"string": str, "integer": int, "number": float, "boolean": bool, "array": list, "object": dict, "null": None}
+T = TypeVar("T")
+
+MAX_PAGES = 1_000
+# An SSE stream is silent between calls, and losing it would end the session.
+SSE_IDLE_SECONDS = 30 * 24 * 3600
+_LOG_TAIL = 2**16
+# How the package reports a 404.
+_NOT_FOUND = "Session terminated"
+
+# Without a handler, the package prints a traceback for each stray line of a server's.
+logging.getLogger("mcp").addHandler(logging.NullHandler())
 
 
-@contextlib.asynccontextmanager
-async def connected(server: Server) -> AsyncIterator[list[HostTool]]:
-    """The client lives in a task of its own, since its failures cancel the task that holds it."""
-    ready: asyncio.Future[list[HostTool]] = asyncio.get_running_loop().create_future()
-    leave = asyncio.Event()
-    with tempfile.TemporaryFile("w+", errors="replace") as log:
-        task = asyncio.create_task(_hold(server, log, ready, leave))
+class Connection:
+    """It starts at once, and lives in a task of its own, since the package's failures cancel the task that holds it.
+
+    `settled` is set when the server `has_started` or has failed to.
+    """
+
+    def __init__(self, server: Server) -> None:
+        self.server = server
+        self.tools: list[Json] = []
+        self.has_resources = self.has_started = False
+        self.settled = asyncio.Event()
+        self._session: ClientSession
+        self._error: BaseException | None = None
+        self._leave = asyncio.Event()
+        self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115
+        self._task = asyncio.create_task(self._hold())
+
+    async def close(self) -> None:
+        if not self.has_started and not self._leave.is_set():
+            self._task.cancel()
+        self._leave.set()
+        await asyncio.wait([self._task])
+        self._log.close()
+
+    def failure(self) -> str:
+        """Why it has stopped or has not started, as far as is known."""
+        return ". ".join(filter(None, [_explained(self._error) if self._error else "", self._last_words()]))
+
+    async def call_tool(self, name: str, arguments: Json) -> Json:
+        result = await self._ask(self._session.call_tool(name, arguments))
+        return {**_as_json(result), "structuredContent": result.structuredContent}
+
+    async def read_resource(self, uri: str) -> list[Json]:
+        return list(map(_as_json, (await self._ask(self._session.read_resource(AnyUrl(uri)))).contents))
+
+    async def list_resources(self) -> list[Json]:
+        return await self._ask(_all_pages(self._session.list_resources, "resources"))
+
+    async def _ask(self, request: Coroutine[Any, Any, T]) -> T:
+        """The package would wait for ever for the answer of a connection that has broken."""
+        answer = asyncio.create_task(request)
         try:
-            waits: list[asyncio.Future[Any]] = [ready, task]
-            await asyncio.wait(waits, timeout=START_SECONDS, return_when=asyncio.FIRST_COMPLETED)
-            if not ready.done():
-                log.seek(0)
-                said = log.read(2**16).strip().rpartition("\n")[2]
-                cause = said or (_cause(task.exception()) if task.done() else f"no answer in {START_SECONDS} s")
-                raise InputError(f"The MCP server {server.name} did not start: {one_line(cause)}")
-            yield ready.result()
+            await asyncio.wait([answer, self._task], return_when=asyncio.FIRST_COMPLETED)
+            if answer.done() and not _is_hang_up(answer.exception()):
+                return answer.result()
         finally:
-            leave.set() if ready.done() else task.cancel()
-            await asyncio.gather(task, return_exceptions=True)
+            answer.cancel()
+        raise ConnectionError(f"The MCP server {self.server.name} has stopped. {self.failure()}".strip())
+
+    async def _hold(self) -> None:
+        try:
+            if self.server.command:
+                await self._serve(self._standard_input())
+            elif self.server.type == "sse":
+                await self._serve(self._sse())
+            else:
+                await self._serve_either_http()
+        except Exception as error:
+            self._error = _first(error)
+        finally:
+            self.settled.set()
+
+    async def _serve_either_http(self) -> None:
+        """As the protocol advises: a server that turns down the first POST may speak the older SSE."""
+        try:
+            await self._serve(self._streamable_http())
+        except Exception as error:
+            if self.has_started or _status(_first(error)) not in (400, 404, 405, 406, 415):
+                raise
+            try:
+                await self._serve(self._sse())
+            except Exception as second:
+                raise second if self.has_started or _status(_first(second)) in (401, 403) else error from None
+
+    async def _serve(self, transport: contextlib.AbstractAsyncContextManager[Any]) -> None:
+        async with transport as (reader, writer, *_), ClientSession(reader, writer) as self._session:
+            offers = (await self._session.initialize()).capabilities
+            self.has_resources = offers.resources is not None
+            try:
+                self.tools = await _all_pages(self._session.list_tools, "tools")
+            except McpError as error:  # Some have tools and do not say so, hence the question to all.
+                if offers.tools is not None and error.error.code != types.METHOD_NOT_FOUND:
+                    raise
+            self.has_started = True
+            self.settled.set()
+            await self._leave.wait()
+
+    def _standard_input(self) -> contextlib.AbstractAsyncContextManager[Any]:
+        server = self.server
+        start = StdioServerParameters(
+            command=server.command, args=server.args, env=server.env, cwd=server.cwd, encoding_error_handler="replace"
+        )
+        return stdio_client(start, errlog=self._log)  # type: ignore[arg-type]
+
+    def _sse(self) -> contextlib.AbstractAsyncContextManager[Any]:
+        return sse_client(self.server.url, self.server.headers, timeout=30, sse_read_timeout=SSE_IDLE_SECONDS)
+
+    @contextlib.asynccontextmanager
+    async def _streamable_http(self) -> AsyncIterator[Any]:
+        timeout = httpx.Timeout(30, read=600)
+        async with (
+            httpx.AsyncClient(headers=self.server.headers, timeout=timeout, follow_redirects=True) as http,
+            streamable_http_client(self.server.url, http_client=http) as streams,
+        ):
+            yield streams
+
+    def _last_words(self) -> str:
+        """The last line of its standard error that names an error, or else the very last. Node ends on its version."""
+        self._log.seek(max(0, self._log.seek(0, 2) - _LOG_TAIL))
+        lines = [line.strip() for line in self._log.read().decode(errors="replace").splitlines() if line.strip()]
+        errors = [line for line in lines if re.match(r"(?i)[\w.]*(error|exception)\b.*:", line)]
+        return f"It said: {(errors or lines)[-1]}" if lines else ""
 
 
-async def _hold(server: Server, log: IO[str], ready: asyncio.Future[list[HostTool]], leave: asyncio.Event) -> None:
-    async with contextlib.AsyncExitStack() as exits:
-        transport: Any
-        if server.command:
-            start = StdioServerParameters(command=server.command, args=server.args, env=server.env, cwd=server.cwd)
-            transport = stdio_client(start, errlog=log)  # type: ignore[arg-type]
-        elif server.type == "sse":
-            transport = sse_client(server.url, headers=server.headers)
-        else:
-            http = httpx.AsyncClient(headers=server.headers, timeout=httpx.Timeout(30, read=600), follow_redirects=True)
-            transport = streamable_http_client(server.url, http_client=await exits.enter_async_context(http))
-        reader, writer, *_ = await exits.enter_async_context(transport)
-        session = await exits.enter_async_context(ClientSession(reader, writer))
-        await session.initialize()
-        page = await session.list_tools()
-        tools = list(page.tools)
-        while page.nextCursor:
-            page = await session.list_tools(params=types.PaginatedRequestParams(cursor=page.nextCursor))
-            tools += page.tools
-        ready.set_result([_as_host_tool(server.name, session, tool) for tool in tools])
-        await leave.wait()
+async def _all_pages(ask: Callable[..., Awaitable[Any]], key: str) -> list[Json]:
+    items: list[Json] = []
+    params = None
+    for _ in range(MAX_PAGES):
+        page = await ask(params=params)
+        items += map(_as_json, getattr(page, key))
+        if not page.nextCursor:
+            return items
+        params = types.PaginatedRequestParams(cursor=page.nextCursor)
+    raise RuntimeError(f"its list of {key} has over {MAX_PAGES:,} pages")
 
 
-def _as_host_tool(server: str, session: ClientSession, tool: types.Tool) -> HostTool:
-    properties: dict[str, Any] = tool.inputSchema.get("properties") or {}
-    required = tool.inputSchema.get("required") or []
-    keys = {_identifier(key): key for key in sorted(properties, key=lambda key: key not in required)}
-    parameters = [_parameter(name, properties[key], key in required) for name, key in keys.items()]
-    signature = inspect.Signature(parameters)
-
-    async def call(*args: Any, **kwargs: Any) -> Any:
-        given = signature.bind(*args, **kwargs).arguments
-        arguments = {keys[name]: value for name, value in given.items() if value is not None or keys[name] in required}
-        result = await session.call_tool(tool.name, arguments)
-        text = "\n".join(getattr(part, "text", f"[{part.type}]") for part in result.content)
-        if result.isError:
-            raise RuntimeError(text)
-        value = result.structuredContent
-        return text if value is None else value["result"] if list(value) == ["result"] else value
-
-    remarks = [f"{name}: {_remark(properties[key])}" for name, key in keys.items() if _remark(properties[key])]
-    call.__name__ = _identifier(f"{server}_{tool.name}")
-    call.__doc__ = "\n".join([(tool.description or tool.name).strip(), *remarks])
-    call.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    vars(call)["__signature__"] = signature
-    return HostTool(call, "search")
+def _as_json(model: BaseModel) -> Json:
+    return model.model_dump(mode="json", by_alias=True, exclude_none=True)
 
 
-def _parameter(name: str, schema: Any, required: bool) -> inspect.Parameter:
-    schema = schema if isinstance(schema, dict) else {}
-    kind: Any = _TYPES.get(str(schema.get("type"))) or Any
-    default = inspect.Parameter.empty if required else schema.get("default")
-    annotation = kind | None if default is None and kind is not Any else kind
-    return inspect.Parameter(name, inspect.Parameter.POSITIONAL_OR_KEYWORD, default=default, annotation=annotation)
-
-
-def _remark(schema: Any) -> str:
-    if not isinstance(schema, dict):
-        return ""
-    return f"{schema.get('description', '')} {'One of ' + repr(schema['enum']) if 'enum' in schema else ''}".strip()
-
-
-def _identifier(text: str) -> str:
-    name = re.sub(r"\W", "_", text, flags=re.ASCII)
-    return f"{name}_" if keyword.iskeyword(name) else name if name.isidentifier() else f"n{name}"
-
-
-def _cause(error: BaseException | None) -> str:
+def _first(error: BaseException) -> BaseException:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
-    return str(error) or type(error).__name__
+    return error
+
+
+def _status(error: BaseException) -> int | None:
+    if isinstance(error, httpx.HTTPStatusError):
+        return error.response.status_code
+    return 404 if isinstance(error, McpError) and error.error.message == _NOT_FOUND else None
+
+
+def _is_hang_up(error: BaseException | None) -> bool:
+    if isinstance(error, McpError):
+        return error.error.message in ("Connection closed", _NOT_FOUND)
+    return isinstance(error, anyio.ClosedResourceError | anyio.BrokenResourceError)
+
+
+def _explained(error: BaseException) -> str:
+    """Without the URL, which may hold a key."""
+    if status := _status(error):
+        advice = '. Give it a valid token in "headers"; signing in with OAuth is not supported'
+        return f"it answered HTTP {status} {httpx.codes.get_reason_phrase(status)}{advice * (status in (401, 403))}"
+    if isinstance(error, httpx.TransportError):
+        return f"it cannot be reached ({str(error) or type(error).__name__})"
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.strerror}: {error.filename}"
+    return "it closed the connection" if _is_hang_up(error) else str(error) or type(error).__name__

@@ -87,7 +87,12 @@ def _make_tool(spec: dict[str, Any], origin: Callable[[], str | None]) -> Callab
             json.dumps([args, kwargs])
         except (TypeError, ValueError) as error:
             raise TypeError(f"{spec['name']}() takes JSON values only: {error}") from None
-        return call("tool_call", {"name": spec["name"], "args": args, "kwargs": kwargs, "origin": origin()})
+        value = call("tool_call", {"name": spec["name"], "args": args, "kwargs": kwargs, "origin": origin()})
+        if not spec["with_attachments"]:
+            return value
+        from .attachments import unpack  # It shows images, and so imports this module.
+
+        return unpack(value["value"], value["attachments"])
 
     tool.__name__ = tool.__qualname__ = spec["name"]
     tool.__doc__ = spec["doc"]
