@@ -84,7 +84,10 @@ def _entries(text: str, path: Path) -> dict[str, Any]:
     try:
         whole = jsonc.loads(text)
     except json.JSONDecodeError as error:
-        raise InputError(f"{path} is not JSON: {error.msg} at line {error.lineno}, column {error.colno}.") from None
+        cause = f"{error.msg} at line {error.lineno}, column {error.colno}"
+        if not error.doc[: error.pos].strip():
+            cause = f"it starts with {error.doc[error.pos]!r}, not with {{" if error.doc.strip() else "it is empty"
+        raise InputError(f"{path} is not JSON: {cause}.") from None
     except ValueError:
         raise InputError(f"{path} has a number of thousands of digits.") from None
     except RecursionError:

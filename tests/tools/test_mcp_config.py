@@ -67,7 +67,8 @@ def test_other_editors_spellings(whole):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("", "not JSON"),
+        ("// Nothing yet.", "not JSON: it is empty"),
+        ("```json\n{}\n```", "starts with '`'"),
         ("{", "not JSON"),
         ('/* one\ntwo */ {"servers": {,}}', "line 2, column 21"),
         pytest.param("[" * 100_000, "nested too deeply", id="deep"),
