@@ -37,8 +37,9 @@ def interface_of(signature: inspect.Signature) -> Interface:
         if schema := _schema_of(parameter.annotation, "validation"):
             types.switch_to(schema)
             annotation = Source(types.annotation(schema, parameter.name))
+            notes = [note for note in getattr(parameter.annotation, "__metadata__", ()) if isinstance(note, str)]
             parameter = parameter.replace(annotation=annotation, default=_as_json(parameter.default))
-            if remark := types.remark(schema):
+            if remark := " ".join([*notes, types.remark(schema)]).strip():
                 remarks.append(f"{parameter.name}: {remark}")
         parameters.append(parameter)
     returns = signature.return_annotation
@@ -53,18 +54,18 @@ def _schema_of(annotation: Any, mode: Literal["validation", "serialization"]) ->
     parts = list(_parts(annotation, set()))
     if annotation is inspect.Parameter.empty or all(map(_is_well_known, parts)):
         return None
-    from pydantic import PydanticUndefinedAnnotation, PydanticUserError, TypeAdapter
+    from pydantic import PydanticUserError, TypeAdapter
 
     for part in filter(typing.is_typeddict, parts):
         _let_pydantic_read(part)
     try:
         return TypeAdapter(annotation).json_schema(mode=mode)
-    except (PydanticUserError, PydanticUndefinedAnnotation):
+    except (PydanticUserError, NameError, SyntaxError, TypeError):
         return None
 
 
 def _is_well_known(part: Any) -> bool:
-    if typing.get_origin(part) is typing.Annotated or isinstance(part, typing.NewType) or hasattr(part, "__value__"):
+    if isinstance(part, typing.NewType) or hasattr(part, "__value__"):  # The latter is a `type` alias.
         return False
     return (part if isinstance(part, type) else type(part)).__module__ in _KNOWN_MODULES
 
@@ -84,7 +85,7 @@ def _parts(annotation: Any, seen: set[type]) -> Iterator[Any]:
 def _fields(kind: type) -> dict[str, Any]:
     try:
         return typing.get_type_hints(kind, localns={kind.__name__: kind}, include_extras=True)
-    except NameError:  # A name that was imported for type checkers only.
+    except (NameError, SyntaxError, TypeError):  # Such as a name that was imported for type checkers only.
         return {}
 
 

@@ -141,6 +141,23 @@ async def test_a_host_tool_takes_and_gives_the_dicts_that_were_shown():
         await HostTool(ship).call([{"to": {}}, "2026-03-01"], {})
 
 
+def test_a_note_in_annotated_is_still_shown():
+    def paint(count: Annotated[int, "How many."], speed: Annotated[Speed, "How fast."]): ...
+
+    assert "How many." in HostTool(paint).stub()
+    assert "speed: How fast." in HostTool(paint).stub()
+
+
+def test_a_class_whose_annotations_cannot_be_resolved_does_not_stop_its_tool():
+    @dataclass
+    class Report:
+        rows: "OnlyForTypeCheckers"  # noqa: F821
+
+    def report() -> Report: ...
+
+    assert "Report" in HostTool(report).stub()
+
+
 def test_a_class_with_no_form_in_json_keeps_its_name():
     def use(types: SchemaTypes, rows: list[dict[str, int]]) -> None: ...
 
