@@ -1,38 +1,17 @@
 """The one channel to a sandbox: JSON lines over its first process's standard input and output."""
 
 import asyncio
-import importlib.resources
 import json
 from abc import ABC, abstractmethod
-from functools import cache
-from pathlib import Path
 from typing import Any
 
 from ..common.text import one_line
 from ..errors import SandboxError
+from .guest_code import guest_code
 
 Json = dict[str, Any]
 
 MAX_MESSAGE_BYTES = 16 * 2**20
-
-# Guest code arrives as the first message, so no image needs it baked in and no engine needs to
-# see this package's folder. Variables travel the same way, out of sight of `docker inspect`.
-BOOTSTRAP = """
-import json, os, sys, tempfile
-sys.path[:] = [path for path in sys.path if path]
-first = json.loads(sys.stdin.buffer.readline() or sys.exit())
-scratch = first["settings"]["scratch"] = tempfile.mkdtemp()
-folder = os.path.join(scratch, "guest", "freeact_guest")
-for name, source in first["sources"].items():
-    os.makedirs(os.path.dirname(os.path.join(folder, name)), exist_ok=True)
-    with open(os.path.join(folder, name), "w", encoding="utf-8") as file:
-        file.write(source)
-sys.path.append(os.path.dirname(folder))
-from freeact_guest.runtime.start_up import adapt
-adapt(first["settings"])
-from freeact_guest.runtime.supervisor import main
-main(first["settings"])
-"""
 
 
 class TransportClosedError(SandboxError):
@@ -60,7 +39,7 @@ class Transport(ABC):
         """The host's id for the process that all of the sandbox's descend from."""
 
     async def boot(self, settings: Json) -> None:
-        await self.send({"sources": _guest_sources(), "settings": settings})
+        await self.send({"code": guest_code(), "settings": settings})
 
     async def send(self, message: Json) -> None:
         try:
@@ -93,12 +72,3 @@ class Transport(ABC):
     def _closed(self) -> TransportClosedError:
         last = self._complaints.decode(errors="replace").strip().rpartition("\n")[2]
         return TransportClosedError(f"The sandbox stopped{': ' + one_line(last) if last else '.'}")
-
-
-@cache
-def _guest_sources() -> dict[str, str]:
-    guest = Path(__file__).with_name("guest")
-    own = {file.relative_to(guest).as_posix(): file.read_text("utf-8") for file in sorted(guest.rglob("*.py"))}
-    # It lies beside the guest's package, last on the path, for an image that was built without it.
-    lent = Path(str(importlib.resources.files("cloudpickle")))
-    return own | {f"../cloudpickle/{file.name}": file.read_text("utf-8") for file in lent.glob("*.py")}

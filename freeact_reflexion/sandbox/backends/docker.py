@@ -14,9 +14,10 @@ from aiodocker.containers import DockerContainer
 
 from ...common.text import one_line
 from ...errors import SandboxError
+from ..guest_code import BOOTSTRAP
 from ..private_paths import host_programs
 from ..spec import Mount, SandboxSpec
-from ..transport import BOOTSTRAP, Json, Transport, TransportClosedError
+from ..transport import Json, Transport, TransportClosedError
 from .docker_context import engine_client
 from .engine_facts import container_user, mount_settings, security_settings
 from .mountable_copy import mountable_copy
@@ -35,8 +36,9 @@ _SCRATCH = ["/tmp", "/dev/shm", "/dev/mqueue"]
 # A host folder keeps its path in the container, unless that would cover the image's own files.
 _SYSTEM_FOLDERS = {"app", "bin", "dev", "etc", "freeact", "lib", "lib64", "opt", "proc", "sbin", "sys", "usr"}
 
-# Images differ in where they keep the Python that has ipykernel.
+# Images differ in where they keep the Python that has ipykernel. In ours, no Python need be started to find out.
 _FIND_PYTHON = """
+[ "$(command -v python3)" = /opt/sandbox/bin/python3 ] && exec python3 -c "$1"
 for python in python3 python "$(dirname "$(command -v jupyter)")/python" /app/.venv/bin/python; do
   "$python" -c 'import importlib.util as u; assert u.find_spec("ipykernel")' 2>/dev/null </dev/null &&
     exec "$python" -c "$1"
@@ -231,7 +233,8 @@ class DockerBackend:
             bind(environment.path, environment.read_only, target)
         bind(spec.outputs, read_only=True)
         for library, target in zip(spec.skills, skills, strict=True):
-            source = mountable_copy(library, spec.packages) if library == spec.bundled_skills else library
+            is_bundled = library == spec.bundled_skills
+            source = mountable_copy(library, spec.shared_packages or spec.packages) if is_bundled else library
             bind(source, read_only=True, target=target)
         return list(mounts.values())
 

@@ -7,9 +7,9 @@ Since the confinement hides `/proc`, it also lists the sandbox's processes when 
 
 import contextlib
 import ctypes
+import importlib.machinery
 import json
 import os
-import runpy
 import select
 import shutil
 import signal
@@ -128,9 +128,9 @@ def watch(supervisor: int, line: socket.socket) -> None:
     """Return when the supervisor has exited, or the owner has hung up or asked us to stop."""
     import psutil
 
-    describe = runpy.run_path(os.path.join(os.path.dirname(__file__), "..", "guest", "runtime", "processes.py"))[
-        "describe"
-    ]
+    path = os.path.join(os.path.dirname(os.path.dirname(__file__)), "guest", "runtime", "processes.py")
+    listing = types.ModuleType("processes")
+    importlib.machinery.SourceFileLoader("processes", path).exec_module(listing)
     events = select.poll()
     events.register(0, select.POLLHUP)
     events.register(line, select.POLLIN)
@@ -142,7 +142,7 @@ def watch(supervisor: int, line: socket.socket) -> None:
             if ready:
                 if not line.recv(1):
                     break
-                processes = describe(descendants or psutil.Process().children(recursive=True))
+                processes = listing.describe(descendants or psutil.Process().children(recursive=True))
                 line.sendall(json.dumps(processes).encode() + b"\n")
             if supervisor in iter(lambda: os.waitpid(-1, os.WNOHANG)[0], 0):
                 break

@@ -11,9 +11,10 @@ from pathlib import Path
 
 from ...common.optional import NATIVE_SANDBOX
 from ...errors import SandboxError
+from ..guest_code import BOOTSTRAP
 from ..lent_packages import lent_folder
 from ..spec import SandboxSpec
-from ..transport import BOOTSTRAP, Transport
+from ..transport import Transport
 
 SYSTEM_READABLE = (
     "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/usr", "/etc", "/nix/store",

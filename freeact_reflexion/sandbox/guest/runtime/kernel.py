@@ -9,6 +9,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import importlib
+import io
 import json
 import logging
 import os
@@ -18,6 +19,7 @@ import signal
 import socket
 import sys
 import tempfile
+import tokenize
 import warnings
 from collections.abc import Coroutine
 from typing import Any
@@ -38,10 +40,18 @@ from .upgrades import Upgrades
 # The supervisor imports this module once, and every kernel is a fork of it. So load here what a
 # kernel would load on starting, but not debugpy, which is slow to import and never used.
 sys.modules["debugpy"] = None  # type: ignore[assignment]
-for _name in ("ipykernel.debugger", "IPython.core.completerlib"):
+for _name in (
+    "bdb",
+    "ipykernel.debugger",
+    "IPython.core.completerlib",
+    "IPython.core.logger",
+    "IPython.core.magics.basic",
+    "IPython.core.oinspect",
+):
     with contextlib.suppress(ImportError):
         importlib.import_module(_name)
 del sys.modules["debugpy"]
+list(tokenize.generate_tokens(io.StringIO("0").readline))  # Before Python 3.12, the first use compiles a large pattern.
 
 
 class ActionKernel(IPythonKernel):

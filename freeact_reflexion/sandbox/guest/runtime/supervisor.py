@@ -264,6 +264,7 @@ def main(settings: Json) -> None:
     if sys.platform == "linux":  # Adopt orphans, so that we see a thawed kernel die.
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     gc.freeze()  # Or each kernel's collections would walk all that is imported here, and so copy its pages.
+    gc.enable()  # The bootstrap has switched it off.
     supervisor = Supervisor(settings)
     try:
         supervisor.serve()
