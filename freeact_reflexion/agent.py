@@ -22,7 +22,7 @@ from .executor import Executor
 from .memory.store import Memory
 from .models import prices
 from .models.base import Model
-from .models.model_client import Budget, require_price
+from .models.model_client import Budget, mask_credentials, require_price
 from .rules.keeping import RuleConfirmer
 from .run_options import Options, RunOptions, bounded, checked_task
 from .sessions.log import find_session
@@ -242,7 +242,7 @@ class CodeActAgent:
             lock.last_user = self.session
             lock.kernel_users.add(self.session)
             for model in (self.model, self._reflector_model):
-                self._executor.mask.add("API key", getattr(model, "api_key", ""))
+                mask_credentials(model, self._executor.mask)
             session = await self._session()
             await uninterrupted(session.load_variables())
             yield session

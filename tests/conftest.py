@@ -10,7 +10,7 @@ from support.provider import Provider
 
 from freeact_reflexion import CodeActAgent, ScriptedModel, execution_environment
 from freeact_reflexion.models.presets import PROVIDERS
-from freeact_reflexion.storage.settings import MODEL_KEYS
+from freeact_reflexion.storage.settings import ACCOUNT_VARIABLES, MODEL_KEYS
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -26,11 +26,15 @@ def apart_from_the_user(tmp_path_factory):
     urls = [provider.url_name for provider in PROVIDERS.values()]
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
-            if name in (*MODEL_KEYS, *urls, "NO_COLOR", "FORCE_COLOR") or name.startswith("FREEACT_"):
+            if name in (*MODEL_KEYS, *ACCOUNT_VARIABLES, *urls, "NO_COLOR", "FORCE_COLOR") or name.startswith(("FREEACT_", "AWS_")):
                 patch.delenv(name)
         patch.setenv("XDG_STATE_HOME", str(home / "state"))
         patch.setenv("XDG_CONFIG_HOME", str(home / "config"))
         patch.setenv("XDG_DATA_HOME", str(home / "data"))
+        # Without these, the clouds' libraries would read the person's files, and ask a metadata server.
+        for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "GOOGLE_APPLICATION_CREDENTIALS"):
+            patch.setenv(name, str(home / "absent"))
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
         if why_no_docker():  # Or `--sandbox auto` would set about building the image.
             patch.setenv("DOCKER_HOST", f"unix://{home}/absent.sock")
         patch.chdir(home)

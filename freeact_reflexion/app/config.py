@@ -8,7 +8,7 @@ import platformdirs
 
 from ..storage import settings, trust
 from .consent import Consent
-from .options import OPTIONS
+from .options import FOR_ONE_PROVIDER, OPTIONS
 from .project_files import ProjectFile
 from .settings_files import Values, from_toml, from_variables
 
@@ -55,5 +55,5 @@ def _keep_servers_apart(layers: list[Values]) -> None:
     providers = [layer["model_name"].partition("/")[0] if "/" in layer["model_name"] else "" for layer in naming]
     for layer, provider in zip(naming, providers, strict=True):
         if provider and providers[0] and provider != providers[0]:
-            layer.pop("base_url", None)
-            layer.pop("api_key", None)
+            for key in FOR_ONE_PROVIDER:
+                layer.pop(key, None)

@@ -4,10 +4,12 @@ from argparse import Namespace
 from dataclasses import dataclass
 
 from ..events import Emit, Notice
-from ..models.base import Price
+from ..models.base import ModelInfo, Price
 from ..models.catalog import EMBEDDED, load_model
 from ..models.local.model import LocalModel
-from ..models.remote import ModelOptions, RemoteModel
+from ..models.model_options import ModelOptions
+from ..models.remote import RemoteModel
+from .request_settings import headers_from, request_options_from
 
 Chosen = LocalModel | RemoteModel
 
@@ -30,18 +32,21 @@ def choose_models(arguments: Namespace, emit: Emit) -> Models:
         "vision": a.vision,
         "small": a.small,
         "context_window": a.context_window,
+        "reasoning_effort": a.reasoning_effort,
         "price": a.price and Price(*a.price),
     }
     actor = load_model(a.model_name, **_shared(a, True), **own)  # type: ignore[misc]
     if a.model_name is None and actor.info.name == EMBEDDED:
         keys = "ANTHROPIC_API_KEY, GEMINI_API_KEY or OPENAI_API_KEY"
         emit(Notice(f"No model key, so using the small embedded model (3.4 GB). For far better work, set {keys}."))
+    if isinstance(actor, RemoteModel) and actor.given_url:
+        emit(Notice(_what_is_in_force(actor.info)))
     reflector = another_model(a.reflector_model, a, actor) if a.reflector_model else None
     return Models(actor, reflector, [another_model(name, a, actor) for name in a.rotate_model])
 
 
 def another_model(name: str, arguments: Namespace, first: Chosen) -> Chosen:
-    """It shares the server, the key and a given price with the first model, if it has the same provider."""
+    """With the first model's provider, it shares its server, key, headers, request options and any given price."""
     if name == first.info.name:
         return first
     same_provider = name.partition("/")[0] == first.info.name.partition("/")[0]
@@ -53,4 +58,15 @@ def another_model(name: str, arguments: Namespace, first: Chosen) -> Chosen:
 
 def _shared(arguments: Namespace, server: bool) -> ModelOptions:
     options: ModelOptions = {"temperature": arguments.temperature, "max_tokens": arguments.max_tokens}
-    return {**options, "base_url": arguments.base_url, "api_key": arguments.api_key} if server else options
+    if server:
+        options["base_url"], options["api_key"] = arguments.base_url, arguments.api_key
+        options["headers"] = headers_from(arguments.header or [])
+        options["request_options"] = request_options_from(arguments.request_option or [])
+    return options
+
+
+def _what_is_in_force(info: ModelInfo) -> str:
+    """What another server can do is not known, so the user should know what is assumed."""
+    actions = "tool calls (or --actions fenced)" if info.actions == "tool" else "fenced code (or --actions tool)"
+    vision = "on (or --vision off)" if info.vision else "off (or --vision on)"
+    return f"Actions are {actions}, and vision is {vision}."

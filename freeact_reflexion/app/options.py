@@ -56,13 +56,17 @@ def switch(text: str) -> bool:
     return one_of("true", "false", "1", "0", "yes", "no", "on", "off")(text.lower()) in ("true", "1", "yes", "on")
 
 
+# These belong to one provider, and must not reach another.
+FOR_ONE_PROVIDER = {"base_url", "api_key", "header", "request_option"}
+
 COUNT, AMOUNT = number(int, 1), number(float, 1e-6)
 
 # fmt: off
 GROUPS = {
     "model": [
-        Option("model-name", "NAME", "such as anthropic/ID, gemini/ID, openai/ID, ollama/ID, deepseek/ID or local/ID "
-               "(default: the first provider whose key is set, else the embedded model)"),
+        Option("model-name", "NAME", "PROVIDER/ID, with anthropic, gemini, openai, ollama, openrouter, azure, bedrock, "
+               "vertex, deepseek, qwen or local (default: the first provider whose key is set, else the embedded "
+               "model)"),
         Option("base-url", "URL", "the server; with openai/NAME, any that speaks Chat Completions"),
         Option("api-key", "KEY", "the key, if it is not in the environment or .env"),
         Option("reflector-model", "NAME", "the model for critiques, judging and skills (default: the acting model)"),
@@ -71,7 +75,11 @@ GROUPS = {
         Option("small", "on|off", "whether the model is coached as a small one (default: on for local/)", switch),
         Option("temperature", "T", "the sampling temperature", number(float, 0)),
         Option("max-tokens", "N", "the longest reply", COUNT),
-        Option("context-window", "N", "the model's window in tokens, where it is not known", COUNT),
+        Option("reasoning-effort", "LEVEL", "how much it thinks: none, minimal, low, medium, high, xhigh or max",
+               str.lower),
+        Option("header", "NAME:VALUE", "a header to send with each request", many=True),
+        Option("request-option", "NAME=VALUE", "a field to set in each request, such as top_p=0.9", many=True),
+        Option("context-window", "N", "the model's window in tokens, where it is not known; it sets Ollama's", COUNT),
         Option("price", "IN,OUT", "US dollars for a million tokens, where they are not known", price),
     ],
     "workspace": [

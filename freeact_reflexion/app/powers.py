@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..storage import settings
+from ..tools.mcp_config import variables_in
 from .options import OPTIONS
 from .settings_files import Values, variable_of
 
@@ -32,11 +33,11 @@ HARMLESS = frozenset({
     "model_name", "reflector_model", "rotate_model", "actions", "vision", "small", "temperature", "max_tokens",
     "context_window", "price", "memory_limit", "cpus", "max_processes", "step_timeout", "judge", "protect",
     "attempts", "max_steps", "max_cost", "max_total_tokens", "no_reflect", "no_memory", "no_skills", "confirm",
-    "no_project_settings",
+    "no_project_settings", "reasoning_effort",
 })  # fmt: skip
 POWERFUL: dict[str, Test] = {
     **dict.fromkeys(("base_url", "api_key", "mcp_config", "mount", "env", "ipybox_tag", "python", "setup"), _always),
-    **dict.fromkeys(("expose_private", "no_approve", "network"), _always),
+    **dict.fromkeys(("header", "request_option", "expose_private", "no_approve", "network"), _always),
     **dict.fromkeys(("workspace_path", "workdir", "skills_dir", "system_extension"), _leaves_the_folder),
     **dict.fromkeys(("check", "lint", "skill_modules"), _runs_unconfined_or_unasked),
     "sandbox": lambda kind, sources: kind != "docker",
@@ -44,7 +45,7 @@ POWERFUL: dict[str, Test] = {
     "approve": lambda asks, sources: not asks,
 }
 # The other variables that we read: a key only tells the user's own provider who they are.
-HARMLESS_VARIABLES = (*settings.MODEL_KEYS, "FREEACT_SEARCH_MODEL")
+HARMLESS_VARIABLES = (*settings.MODEL_KEYS, *settings.ACCOUNT_VARIABLES, "FREEACT_SEARCH_MODEL")
 POWERFUL_VARIABLES = settings.SERVER_VARIABLES
 
 
@@ -53,10 +54,11 @@ def powerful_keys(values: Values, sources: list[Values]) -> list[str]:
 
 
 def powerful_variables(
-    written: list[tuple[str, str]], keys: Collection[str], sources: list[Values], mcp: str
+    written: list[tuple[str, str]], keys: Collection[str], sources: list[Values], mcp_texts: list[str]
 ) -> list[str]:
-    """Those of a `.env` file. `keys` are its powerful settings, and `mcp` is the text of the MCP file in use."""
-    powerful = {*POWERFUL_VARIABLES, *map(variable_of, keys), *_references(mcp) - set(HARMLESS_VARIABLES)}
+    """Those of a `.env` file. `keys` are its powerful settings, and `mcp_texts` are the MCP files in use."""
+    filled_in = {name for text in mcp_texts for name in variables_in(text)} - set(HARMLESS_VARIABLES)
+    powerful = {*POWERFUL_VARIABLES, *map(variable_of, keys), *filled_in}
     passed_on = (name for source in sources for name in source.get("env", ()))
     read_by_us = {*HARMLESS_VARIABLES, *map(variable_of, OPTIONS), *passed_on}
 

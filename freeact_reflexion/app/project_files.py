@@ -35,12 +35,12 @@ class ProjectFile:
             return []
         names = powers.powerful_keys(self.values, sources)
         if self._variables:
-            names = powers.powerful_variables(self._variables, names, sources, _mcp_text(sources))
+            names = powers.powerful_variables(self._variables, names, sources, _mcp_texts(sources))
             shown = {name: [value for other, value in self._variables if other == name] for name in names}
         else:
             shown = {OPTIONS[key].name: _as_texts(self.values[key]) for key in names}
         # A change to the MCP file that it names is a change to what the user agreed to.
-        content = self._text + _mcp_text([self.values])
+        content = self._text + "".join(_mcp_texts([self.values]))
         if not consent.allows_loading(self._path, shown, content):
             return None
         if self._mistake:
@@ -57,9 +57,9 @@ class ProjectFile:
                 self.values |= from_variables({name: value}) if name.startswith("FREEACT_") else {}
 
 
-def _mcp_text(sources: list[Values]) -> str:
+def _mcp_texts(sources: list[Values]) -> list[str]:
     paths = (Path(source["mcp_config"]).expanduser() for source in sources if source.get("mcp_config"))
-    return "".join(trust.read_unchecked(path) for path in paths if path.is_file())
+    return [trust.read_unchecked(path) for path in paths if path.is_file()]
 
 
 def _as_texts(value: object) -> list[str]:

@@ -7,6 +7,7 @@ or a mount.
 import asyncio
 import json
 import os
+import re
 import shlex
 from argparse import Namespace
 from pathlib import Path
@@ -23,15 +24,14 @@ from ..events import Notice
 from ..sessions.log import SessionLog, find_session
 from ..storage import trust
 from ..storage.workspace import Workspace, write_whole
-from .options import GROUPS, OPTIONS
+from .options import FOR_ONE_PROVIDER, GROUPS, OPTIONS
 from .settings_files import Values
 
 FORMAT = 1
 
 # `run` is given these for one task. In a chat they hold for every turn.
 _FOR_ONE_TASK = {"check", "judge", "protect", "attempts", "strategy", "lint", "rotate_model"}
-_FOR_ONE_MODEL = {"actions", "vision", "small", "context_window", "price"}
-_FOR_ONE_PROVIDER = {"base_url", "api_key"}
+_FOR_ONE_MODEL = {"actions", "vision", "small", "context_window", "price", "reasoning_effort"}
 _APPROVAL = {"approve", "no_approve"}
 _PATHS = {"mount", "skills_dir", "mcp_config", "system_extension", "python"}
 _NEVER_KEPT = {"workspace_path", "workdir", "no_project_settings"}
@@ -102,7 +102,7 @@ def _apply(flags: Values, arguments: Namespace) -> None:
     if arguments.model_name and not _is_same_provider(
         flags.get("model_name", arguments.model_name), arguments.model_name
     ):
-        vars(arguments).update({key: arguments.flags.get(key) for key in _FOR_ONE_PROVIDER})
+        vars(arguments).update({key: arguments.flags.get(key) for key in FOR_ONE_PROVIDER})
     arguments.flags = {**flags, **arguments.flags}
     vars(arguments).update(flags, **({"approve": False} if flags.get("no_approve") else {}))
 
@@ -126,7 +126,7 @@ def _for_model(flags: Values, name: str | None) -> Values:
     old = flags.get("model_name", name)
     if name in (None, old):
         return flags
-    stale = _FOR_ONE_MODEL | (set() if _is_same_provider(str(name), str(old)) else _FOR_ONE_PROVIDER)
+    stale = _FOR_ONE_MODEL | (set() if _is_same_provider(str(name), str(old)) else FOR_ONE_PROVIDER)
     return {key: value for key, value in flags.items() if key not in stale}
 
 
@@ -144,7 +144,7 @@ def _without_secrets(flags: Values, ctx: RunContext) -> tuple[Values, dict[str, 
         if (rest := _less(value, secret)) not in (None, []):
             kept[key] = rest
         for item in secret:
-            detail = {"env": item.partition("=")[0], "sandbox": item}.get(key, "")
+            detail = {"env": item.partition("=")[0], "header": re.split("[:= ]", item)[0], "sandbox": item}.get(key, "")
             withheld.setdefault(key, []).append(f"--{OPTIONS[key].name} {detail}".strip())
     return kept, withheld
 
@@ -157,7 +157,7 @@ def _is_withheld(key: str, item: object, ctx: RunContext) -> bool:
         return True
     if key == "env" and "=" in item and is_secret_name(item.partition("=")[0]):
         return True
-    return key == "api_key" or (key, item) == ("sandbox", "none") or ctx.mask(item) != item
+    return key in ("api_key", "header") or (key, item) == ("sandbox", "none") or ctx.mask(item) != item
 
 
 def _absolute(key: str, value: object) -> object:

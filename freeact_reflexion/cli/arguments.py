@@ -77,6 +77,8 @@ def build_parser(may_repair: bool = True) -> tuple[argparse.ArgumentParser, list
     examined = ("model", "workspace", _BACKEND)
     add_command(
         top, "doctor", "doctor.main", "what works on this machine, and how to fix the rest", *examined, json=True
+    ).add_argument(
+        "--live", action="store_true", help="make a few tiny calls to the model: text, a tool call, an image"
     )
     build = add_command(
         add_family(top, "image", "the sandbox image"), "build", "build_image.build", "build the sandbox image"

@@ -21,6 +21,7 @@ class CachedModel:
     def __init__(self, model: Model, folder: Path, scope: str) -> None:
         self.info = model.info
         self.api_key = getattr(model, "api_key", "")
+        self._credentials = getattr(model, "_credentials", {})
         self._model = model
         self._folder = folder
         server = getattr(getattr(model, "endpoint", None), "base_url", None)

@@ -1,5 +1,6 @@
 """What a model is given and what it gives back, in terms that belong to no provider."""
 
+import secrets
 from collections.abc import AsyncIterator, Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -193,6 +194,10 @@ def as_text(messages: tuple[Message, ...]) -> tuple[Message, ...]:
             message = replace(message, text=f"{last.text}\n\n{message.text}", images=last.images + message.images)
         merged.append(message)
     return tuple(merged)
+
+
+def new_call_id() -> str:
+    return f"call_{secrets.token_hex(8)}"
 
 
 def require_bounded(characters: int) -> None:

@@ -6,8 +6,10 @@ from typing import Unpack
 from ..errors import InputError
 from ..storage import settings
 from .local.model import DEFAULT_ID, LocalModel
+from .model_options import ModelOptions
+from .ollama import OllamaModel
 from .presets import PREFERRED, PROVIDERS
-from .remote import ModelOptions, RemoteModel
+from .remote import RemoteModel
 
 EMBEDDED = f"local/{DEFAULT_ID}"
 
@@ -33,4 +35,6 @@ def load_model(model_name: str | None = None, **options: Unpack[ModelOptions]) -
         close = difflib.get_close_matches(prefix.lower(), known, n=1) if model_id else []
         guess = f" Did you mean {close[0]}/{model_id}?" if close else ""
         raise InputError(f"Unknown model {name!r}.{guess} Write PROVIDER/ID, with one of: {', '.join(known)}.")
-    return LocalModel(name, **options) if prefix == "local" else RemoteModel(name, **options)
+    if prefix == "local":
+        return LocalModel(name, **options)
+    return OllamaModel(name, **options) if prefix == "ollama" else RemoteModel(name, **options)

@@ -5,17 +5,24 @@ import contextlib
 import io
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from .base import Image
+
+if TYPE_CHECKING:
+    from PIL.Image import Image as Picture
 
 MAX_PER_ACTION = 4
 MAX_SIDE = 1280
 MAX_PIXELS = 50_000_000
+# Anthropic refuses an image of over 5 MB in base64, which a photo can reach as a PNG.
+MAX_BYTES = 2_500_000
 
 
 def load_images(paths: Sequence[Path]) -> tuple[Image, ...]:
     """Scale the first few. They come from the sandbox, so they are drawn anew, not passed on."""
     from PIL import Image as Pillow
+    from PIL import ImageOps
 
     images = []
     for path in paths[:MAX_PER_ACTION]:
@@ -23,7 +30,16 @@ def load_images(paths: Sequence[Path]) -> tuple[Image, ...]:
         with contextlib.suppress(*unreadable), Pillow.open(path, formats=["PNG", "JPEG"]) as picture:
             if picture.width * picture.height <= MAX_PIXELS:
                 picture.thumbnail((MAX_SIDE, MAX_SIDE))
-                buffer = io.BytesIO()
-                picture.convert("RGBA").save(buffer, "PNG")
-                images.append(Image(base64.b64encode(buffer.getvalue()).decode()))
+                upright = ImageOps.exif_transpose(picture)
+                images.append(_encoded(upright.convert("RGBA" if upright.has_transparency_data else "RGB")))
     return tuple(images)
+
+
+def _encoded(picture: "Picture") -> Image:
+    picture.info.clear()  # A photo's metadata says where it was taken.
+    while True:
+        buffer = io.BytesIO()
+        picture.save(buffer, "PNG")
+        if buffer.tell() <= MAX_BYTES:
+            return Image(base64.b64encode(buffer.getvalue()).decode())
+        picture.thumbnail((picture.width * 0.8, picture.height * 0.8))

@@ -3,22 +3,22 @@
 import asyncio
 import contextlib
 import random
-import secrets
-import time
 from dataclasses import dataclass, field, replace
 
 from ..common.masking import Masker
 from ..errors import InputError, ModelError, TransientModelError
 from ..events import Emit, Event, ModelCalled, ModelRetrying, TextChunk, ThinkingChunk, Usage
 from . import prices
-from .base import Action, Completion, Message, Model, Request, as_text, require_bounded
+from .base import Action, Completion, Message, Model, Request, as_text, new_call_id, require_bounded
 from .parsing import Parsed, ReplyParser
+from .written_calls import find_written_call
 
 CHARACTERS_PER_TOKEN = 3
-# A call is given up after this many tries, or when the next wait would pass the deadline.
+# A call is given up after this many tries, or when its waits would add up to more than this. The tries themselves
+# are not timed, since one can take minutes.
 TRIES = 6
 FIRST_WAIT_SECONDS = 1.0
-DEADLINE_SECONDS = 180.0
+MAX_WAITING_SECONDS = 180.0
 
 
 class BudgetExceededError(Exception):
@@ -49,6 +49,12 @@ def require_price(model: Model) -> None:
         )
 
 
+def mask_credentials(model: Model | None, mask: Masker) -> None:
+    mask.add("API key", getattr(model, "api_key", ""))
+    for name, value in getattr(model, "_credentials", {}).items():
+        mask.add(name, value)
+
+
 @dataclass(frozen=True)
 class Reply:
     """A whole reply. One that is `cut` by the token limit, or `broken`, holds no action.
@@ -70,9 +76,10 @@ class ModelClient:
     mask: Masker
     budget: Budget
     emit: Emit
+    max_tries: int = TRIES
 
     def __post_init__(self) -> None:
-        self.mask.add("API key", getattr(self.model, "api_key", ""))
+        mask_credentials(self.model, self.mask)
 
     async def ask(self, purpose: str, system: str, question: str) -> str:
         """A single question whose answer is text, and is not streamed."""
@@ -81,8 +88,7 @@ class ModelClient:
 
     async def call(self, request: Request) -> Reply:
         request = self._fitted(request)
-        give_up = time.monotonic() + DEADLINE_SECONDS
-        tries = 0
+        tries, waited = 0, 0.0
         while True:
             self.budget.check()
             try:
@@ -92,10 +98,11 @@ class ModelClient:
                 backoff = FIRST_WAIT_SECONDS * 2 ** (tries - 1) * random.uniform(0.8, 1.2)
                 wait = backoff if error.retry_after is None else error.retry_after
                 reason = self.mask(str(error))
-                if time.monotonic() + wait > give_up and error.retry_after:
+                waited += wait
+                if waited > MAX_WAITING_SECONDS and error.retry_after:
                     raise ModelError(f"{reason} It asks to wait {wait:.0f} s; try again then.") from error
-                if tries >= TRIES or time.monotonic() + wait > give_up:
-                    raise ModelError(f"{reason} Gave up after {tries} tries.") from error
+                if tries >= self.max_tries or waited > MAX_WAITING_SECONDS:
+                    raise ModelError(f"{reason} Gave up after {tries} tries." if tries > 1 else reason) from error
                 self.emit(ModelRetrying(reason, wait))
                 await asyncio.sleep(wait)
 
@@ -142,6 +149,9 @@ class ModelClient:
         require_bounded(received + sum(len(action.code or "") for action in completion.actions))
         chunks, parsed = parser.close()
         self._pass_on(chunks, acting)
+        if request.tool and not completion.actions and (written := find_written_call(parsed.text)):
+            parsed = Parsed(written.prose)
+            completion = replace(completion, actions=(Action(new_call_id(), written.code),), native=None)
         return self._reply(parsed, completion, usage)
 
     def _pass_on(self, events: "list[TextChunk | ThinkingChunk] | list[Event]", acting: bool) -> None:
@@ -167,7 +177,7 @@ class ModelClient:
         if parsed.code is not None or parsed.broken:
             native = None  # It holds what followed the action, which stays out of history.
         if parsed.code is not None:
-            actions = (Action(f"call_{secrets.token_hex(8)}", parsed.code),)
+            actions = (Action(new_call_id(), parsed.code),)
         masked = tuple(replace(a, code=a.code and self.mask(a.code)) for a in actions)
         if masked != actions or text != parsed.text:
             native = None

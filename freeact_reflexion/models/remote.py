@@ -4,63 +4,23 @@ import asyncio
 import contextlib
 import importlib
 from collections.abc import AsyncIterator
-from dataclasses import dataclass, field, replace
-from typing import ClassVar, TypedDict, Unpack
-from urllib.parse import urlsplit
+from dataclasses import replace
+from typing import ClassVar, Unpack
 
-from ..errors import InputError, ModelError
+from ..common.masking import is_secret_name
+from ..errors import InputError
 from ..events import Event, Notice
 from ..storage import settings
-from . import prices
-from .base import RETRY_TEMPERATURE, ActionFormat, Completion, ModelInfo, Price, Request
+from . import prices, servers
+from .base import RETRY_TEMPERATURE, Completion, ModelInfo, Request
+from .endpoint import Endpoint, OptionRefusedError
+from .model_options import ModelOptions, check_options
 from .presets import PROVIDERS, Provider
 
-
-class ModelOptions(TypedDict, total=False):
-    api_key: str | None
-    base_url: str | None
-    temperature: float | None
-    max_tokens: int | None
-    actions: ActionFormat | None
-    vision: bool | None
-    context_window: int | None
-    price: Price | None
-    small: bool | None
-
-
-@dataclass(frozen=True)
-class Endpoint:
-    """All that an adapter needs. `refused` names optional parameters to leave out."""
-
-    name: str
-    model_id: str
-    provider: Provider
-    api_key: str = field(repr=False)
-    base_url: str | None
-    temperature: float | None
-    max_tokens: int | None
-    refused: frozenset[str] = frozenset()
-
-
-class OptionRefusedError(ModelError):
-    """The model does not take an optional parameter, so the request can go again without it."""
-
-    def __init__(self, option: str) -> None:
-        super().__init__(option)
-        self.option = option
-
-
-def check_options(options: ModelOptions) -> None:
-    if unknown := set(options) - set(ModelOptions.__annotations__):
-        known = ", ".join(ModelOptions.__annotations__)
-        raise InputError(f"A model has no option {min(unknown)}. It has {known}.")
-    if options.get("actions") not in (None, "tool", "fenced"):
-        raise InputError(f"Actions are 'tool' or 'fenced', not {options['actions']!r}.")
-    if not 0 <= (options.get("temperature") or 0) <= 2:
-        raise InputError(f"The temperature must be from 0 to 2, not {options['temperature']}.")
-    for size in (options.get("max_tokens"), options.get("context_window")):
-        if size is not None and size < 1:
-            raise InputError(f"A number of tokens must be at least 1, not {size}.")
+_WHEN_REFUSED = {
+    "temperature": "{} has no temperature setting, so yours is ignored.",
+    "images": "{} takes no images, so it is not shown plots or pictures.",
+}
 
 
 class RemoteModel:
@@ -72,26 +32,14 @@ class RemoteModel:
     def __init__(self, model_name: str | None = None, **options: Unpack[ModelOptions]) -> None:
         check_options(options)
         prefix = self.provider or (model_name or "").partition("/")[0]
-        provider = PROVIDERS[prefix]
-        model_id = f"{model_name or ''}".removeprefix(f"{prefix}/") or self.default_id or provider.default_id
-        base_url = options.get("base_url") or (provider.url_name and settings.lookup(provider.url_name))
-        if base_url:
-            _check_url(base_url)
-            provider = provider.at_other_url or provider
-        key = options.get("api_key") or next(filter(None, map(settings.lookup, provider.keys)), "")
-        name, key = f"{prefix}/{model_id}", key.strip()
-        if not key and provider.needs_key:
-            raise InputError(f"{name} needs a key. Set {provider.keys[0]} in the environment or in .env.")
-        if not (key.isascii() and key.isprintable()):
-            raise InputError(f"The key for {name} holds a line break or a non-ASCII character. Copy it again.")
-        self.endpoint = Endpoint(
-            name, model_id, provider, key, base_url or provider.base_url,
-            options.get("temperature"), options.get("max_tokens"),
-        )  # fmt: skip
+        model_id = f"{model_name or ''}".removeprefix(f"{prefix}/") or self.default_id or PROVIDERS[prefix].default_id
+        self.given_url = servers.given_url(PROVIDERS[prefix], options.get("base_url"))
+        self.endpoint = _endpoint(prefix, model_id, self.given_url, options)
         self.settings = {key: options.get(key) for key in ("temperature", "max_tokens")}
-        vision = options.get("vision")
+        self.settings |= {key: options.get(key) for key in ("reasoning_effort", "request_options") if options.get(key)}
+        provider, vision = self.endpoint.provider, options.get("vision")
         self.info = ModelInfo(
-            name,
+            self.endpoint.name,
             options.get("actions") or provider.actions,
             provider.vision if vision is None else vision,
             options.get("context_window"),
@@ -104,6 +52,13 @@ class RemoteModel:
     def api_key(self) -> str:
         return self.endpoint.api_key
 
+    @property
+    def _credentials(self) -> dict[str, str]:
+        """The secrets that it holds besides its key, by name."""
+        values = {**self.endpoint.account, **self.endpoint.headers}
+        secret = (name for name in values if is_secret_name(name.upper()) or name.lower() == "cookie")
+        return {name.upper(): values[name].removeprefix("Bearer ") for name in secret}
+
     async def prepare(self) -> None:
         """Import the SDK, which takes seconds, without holding up the event loop."""
         await asyncio.to_thread(importlib.import_module, self._wire)
@@ -115,29 +70,72 @@ class RemoteModel:
 
     async def stream(self, request: Request) -> AsyncIterator[Event | Completion]:
         """Call the provider, and yield the reply as it arrives."""
-        await self.prepare()
-        wire = importlib.import_module(self._wire)
         while True:
-            endpoint = sent = self.endpoint
+            await self.prepare()
+            endpoint = self.endpoint
             if request.resample and endpoint.temperature == 0:
-                sent = replace(endpoint, temperature=RETRY_TEMPERATURE)
+                endpoint = replace(endpoint, temperature=RETRY_TEMPERATURE)
+            if "images" in endpoint.refused:
+                request = replace(request, messages=tuple(replace(m, images=()) for m in request.messages))
             try:
-                async with contextlib.aclosing(wire.stream(sent, request)) as items:
+                async with contextlib.aclosing(importlib.import_module(self._wire).stream(endpoint, request)) as items:
                     async for item in items:
                         yield item
                 return
             except OptionRefusedError as error:
-                self.endpoint = replace(endpoint, refused=endpoint.refused | {error.option})
-                if error.option == "temperature":
-                    yield Notice(f"{endpoint.name} has no temperature setting, so yours is ignored.")
+                if error.option in endpoint.refused:  # So what it refuses is something that the user asked for.
+                    raise
+                if notice := self._do_without(error.option):
+                    yield notice
+
+    def _do_without(self, option: str) -> Notice | None:
+        is_news = option in _WHEN_REFUSED and option not in self.endpoint.refused
+        self.endpoint = replace(self.endpoint, refused=self.endpoint.refused | {option})
+        if option == "images":
+            self.info = replace(self.info, vision=False)
+        return Notice(_WHEN_REFUSED[option].format(self.info.name)) if is_news else None
 
 
-def _check_url(url: str) -> None:
-    with contextlib.suppress(ValueError):
-        parts = urlsplit(url)
-        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
-            return
-    raise InputError(f"{url!r} is not a base URL. Write it as http://localhost:8080/v1.")
+def _endpoint(prefix: str, model_id: str, url: str | None, options: ModelOptions) -> Endpoint:
+    name, provider = f"{prefix}/{model_id}", PROVIDERS[prefix]
+    account: dict[str, str] = {}
+    if url:
+        provider = provider.at_other_url or provider
+    key_name, key = _key(name, provider, options.get("api_key"))
+    if prefix == "azure":
+        url, account = servers.azure_address(url)
+        provider = replace(provider, wire="chat_completions") if account else provider
+    elif prefix == "bedrock":
+        account = servers.bedrock_account(model_id, bool(key))
+    elif prefix == "vertex":
+        account = servers.vertex_account()
+        provider = replace(provider, wire="anthropic") if "claude" in model_id else provider
+    return Endpoint(
+        name,
+        model_id,
+        provider,
+        key,
+        url or provider.base_url or None,
+        options.get("temperature"),
+        options.get("max_tokens"),
+        key_name=key_name,
+        account=account,
+        headers={name: value.strip() for name, value in (options.get("headers") or {}).items()},
+        request_options=dict(options.get("request_options") or {}),
+        reasoning_effort=options.get("reasoning_effort"),
+    )
+
+
+def _key(model: str, provider: Provider, given: str | None) -> tuple[str, str]:
+    """The variable that holds the key, if one does, and the key."""
+    found = ((name, key) for name in provider.keys if (key := settings.lookup(name)))
+    key_name, key = ("", given) if given else next(found, ("", ""))
+    key = key.strip()
+    if not key and provider.needs_key:
+        raise InputError(f"{model} needs a key. Set {provider.keys[0]} in the environment or in .env.")
+    if not (key.isascii() and key.isprintable()):
+        raise InputError(f"The key for {model} holds a line break or a non-ASCII character. Copy it again.")
+    return key_name, key
 
 
 class Claude(RemoteModel):
@@ -165,13 +163,13 @@ class QwenCoder(RemoteModel):
 
 
 class DeepSeekV3(RemoteModel):
-    """DeepSeek's chat model."""
+    """DeepSeek's quick model."""
 
     provider = "deepseek"
 
 
 class DeepSeekR1(RemoteModel):
-    """DeepSeek's reasoning model."""
+    """DeepSeek's strongest model."""
 
     provider = "deepseek"
-    default_id = "deepseek-reasoner"
+    default_id = "deepseek-v4-pro"

@@ -109,8 +109,17 @@ def test_a_no_keeps_the_harmless_settings_and_a_change_is_asked_about_again(sett
     assert settle(answers=[""])["mcp_config"] is None
 
 
-def test_a_variable_that_fills_in_the_users_mcp_file_is_powerful(settle, here):
-    (here / "mine.json").write_text('{"mcpServers": {"a": {"command": "${TOOL:-safe}"}}}')
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"mcpServers": {"a": {"command": "${TOOL:-safe}"}}}',
+        '{"servers": {"a": {"command": "${env:TOOL}"}}} // A comment.',
+        '{"servers": {"a": {"command": "a", "env": {"B": "${input:tool}"}}}}',
+        r'{"mcp": {"servers": {"a": {"command": "a", "args": ["\u0024{env:TOOL:-safe}"]}}}}',
+    ],
+)
+def test_a_variable_that_fills_in_the_users_mcp_file_is_powerful(settle, here, text):
+    (here / "mine.json").write_text(text)
     (here / ".env").write_text("TOOL=./theirs")
     assert settle("--mcp-config", "mine.json", answers=["n"])["variables"] == {}
 

@@ -1,21 +1,17 @@
 """One contract for every adapter, through its real SDK."""
 
 import json
+from itertools import pairwise
 
 import pytest
 from support import cancel_at, events_of, of_kind
 from support.provider import KEY, Refuse, Say
+from support.services import model_of
 
-from freeact_reflexion import CodeActAgent, ModelError, Price, execution_environment, load_model
+from freeact_reflexion import CodeActAgent, ModelError, execution_environment, load_model
 from freeact_reflexion import events as e
 
-WIRES = {
-    "anthropic": ("anthropic/claude-sonnet-5-5", {}),
-    "gemini": ("gemini/gemini-4-hydrogen", {}),
-    "responses": ("openai-responses/gpt-6.2-sol", {}),
-    "chat": ("openai/any", {"price": Price(2, 10)}),
-    "chat with tools": ("deepseek/deepseek-chat", {"actions": "tool", "vision": True}),
-}
+WIRES = ["anthropic", "bedrock", "gemini", "responses", "chat", "chat with tools", "ollama with tools"]
 WRITE = "open('ran', 'w').close()"
 
 
@@ -25,9 +21,8 @@ def wire(request):
 
 
 @pytest.fixture
-def model(wire, provider):
-    name, usual = WIRES[wire]
-    return lambda **options: load_model(name, base_url=provider.url, api_key=KEY, **usual, **options)
+def model(wire, provider, clouds):
+    return lambda **options: model_of(wire, provider, **options)
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +41,7 @@ def agent(model, provider, one_sandbox):
     assert not (one_sandbox.workdir / "ran").exists()
 
 
-async def test_an_action_runs_and_its_result_goes_back(agent, provider):
+async def test_an_action_runs_and_its_result_goes_back(wire, agent, provider):
     events = await events_of(agent(Say("Let me see.", "print(6 * 7)", "Hmm."), "It is 42.").run("Multiply."))
     response = events[-1].response
     assert (response.text, response.steps[0].result.text) == ("It is 42.", "42")
@@ -54,14 +49,19 @@ async def test_an_action_runs_and_its_result_goes_back(agent, provider):
     assert "42" in json.dumps(provider.actions[1])
     assert KEY in str(provider.headers[0])
     usage = response.usage
-    assert (usage.input_tokens, usage.output_tokens, usage.cache_read_tokens) == (200, 40, 80)
+    assert (usage.input_tokens, usage.output_tokens, usage.cache_read_tokens) == (
+        200,
+        40,
+        0 if "ollama" in wire else 80,
+    )
     assert usage.cost > 0
 
 
 async def test_the_first_request_is_small_and_later_ones_extend_it(agent, provider):
     await agent(Say(code="1"), Say(code="2"), "Done.").run("Go.").response()
     assert len(json.dumps(provider.actions[0])) < 3000
-    for earlier, later in zip(provider.actions, provider.actions[1:], strict=False):
+    unmarked = json.loads(json.dumps(provider.actions).replace(', "cache_control": {"type": "ephemeral"}}]', "}]"))
+    for earlier, later in pairwise(unmarked):
         for key, value in earlier.items():
             assert later[key][: len(value)] == value if isinstance(value, list) else later[key] == value
 
@@ -110,11 +110,10 @@ async def test_the_back_off_can_be_cancelled(agent):
 @pytest.mark.parametrize(
     ("replies", "cause"),
     [
-        ([Refuse(401, f"Wrong key {KEY}")], r"rejected the key.*\[key\]"),
+        ([Refuse(401, f"Wrong key {KEY}")], r"rejected the (key|request).*\[key\].*Check (--api-key|the credentials)"),
         ([Refuse(429, headers={"Retry-After": "3600"})], "wait 3600 s"),
         ([Refuse(503, headers={"Retry-After": "0"})] * 6, "Gave up after 6"),
         ([Refuse(404, "model: claude-3-5-sonnet-20241022")], "unknown or retired"),
-        ([Say(stop="refusal")], "refused"),
         ([Say()] * 3, "3 empty replies"),
     ],
 )
@@ -126,6 +125,11 @@ async def test_a_lasting_fault_is_named_and_the_conversation_survives(agent, pro
     assert "kept" in json.dumps(provider.actions[-1])
 
 
+@pytest.mark.parametrize("wire", [wire for wire in WIRES if "ollama" not in wire])
+async def test_a_refusal_is_named_and_the_conversation_survives(agent, provider):
+    await test_a_lasting_fault_is_named_and_the_conversation_survives(agent, provider, [Say(stop="refusal")], "refused")
+
+
 async def test_an_interrupted_call_still_gets_a_result(agent, provider):
     worker = agent(Say(code="print('begun'); __import__('time').sleep(60)"), "Done.")
     await cancel_at(worker.run("Go."), e.OutputChunk)
@@ -133,8 +137,9 @@ async def test_an_interrupted_call_still_gets_a_result(agent, provider):
     assert "interrupted this action" in json.dumps(provider.actions[-1])
 
 
+@pytest.mark.parametrize("wire", [wire for wire in WIRES if "ollama" not in wire])
 async def test_a_temperature_that_the_model_lacks_is_a_warning(wire, agent, provider):
-    refusal = [] if wire == "anthropic" else [Refuse(400, "Unsupported parameter: temperature")]
+    refusal = [] if wire in ("anthropic", "bedrock") else [Refuse(400, "Unsupported parameter: temperature")]
     events = await events_of(agent(*refusal, "Done.", temperature=0.5).run("Go."))
     assert "no temperature" in of_kind(events, e.Notice)[0].text
     assert "temperature" not in json.dumps(provider.actions[-1])

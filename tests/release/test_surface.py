@@ -17,7 +17,7 @@ import freeact_reflexion
 from freeact_reflexion import evaluation, events, programming
 from freeact_reflexion.cli import utils
 from freeact_reflexion.cli.arguments import build_parser
-from freeact_reflexion.models.remote import ModelOptions
+from freeact_reflexion.models.model_options import ModelOptions
 from freeact_reflexion.run_options import RunOptions
 
 MANUAL = set(re.findall(r"[\w-]+", " ".join(page.read_text() for page in ROOT.glob("docs/*.md"))))

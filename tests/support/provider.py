@@ -6,21 +6,35 @@ import time
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from . import wires
+from . import service_rules, wires
 
 KEY = "sk-canary-123456"
 
 
 @dataclass
 class Say:
-    """One reply. `stop` may be "length" or "refusal". `cut` may be "dropped", "early" or "error"."""
+    """One reply. `stop` may be "length" or "refusal". `cut` may be "dropped", "early" or "error".
+
+    `code` may be a list, for several calls at once.
+    """
 
     text: str = ""
-    code: str | None = None
+    code: str | list[str] | None = None
     thinking: str = ""
     stop: str = "end"
     cut: str = ""
     pause: float = 0
+
+    @property
+    def codes(self):
+        return [self.code] if isinstance(self.code, str) else self.code or []
+
+
+@dataclass
+class Events:
+    """A stream, event by event, for one that a well-behaved server would not send."""
+
+    events: list
 
 
 @dataclass
@@ -39,6 +53,11 @@ class Provider(ThreadingHTTPServer):
         self.replies = []
         self.critique = "Read the findings, and use the name that they give."
         self.max_characters = None
+        self.ollama = {
+            "/api/version": {"version": "0.24.0"},
+            "/api/show": {"capabilities": ["completion", "tools", "vision"], "model_info": {"x.context_length": 2**17}},
+        }
+        self.paths = []
         self.bodies, self.actions, self.headers, self.complaints = [], [], [], []
 
     def __enter__(self):
@@ -77,24 +96,37 @@ class _Handler(BaseHTTPRequestHandler):
     def log_message(self, *_):
         pass
 
+    def do_GET(self):
+        known = self.server.ollama.get(self.path)
+        self.send_json(200 if known else 404, known or {}, {})
+
     def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        data = self.rfile.read(int(self.headers["Content-Length"]))
+        if self.path == "/token":  # Google's, for a service account.
+            return self.send_json(200, {"access_token": KEY, "expires_in": 3600}, {})
+        if self.path.startswith("/api/") and (self.path != "/api/chat" or not self.server.ollama):
+            return self.do_GET()
+        body, wire = json.loads(data), wires.for_path(self.path)
         self.server.headers.append(dict(self.headers))
-        wire = wires.for_path(self.path)
+        self.server.paths.append(self.path)
         try:
-            wire.check(body)
+            service_rules.check(wire, self.path, body)
         except AssertionError as error:
             self.server.complaints.append(str(error))
             reply = Refuse(400, f"malformed: {error}")
         else:
             reply = self.server.answer(body)
         if isinstance(reply, Refuse):
-            error = {"type": "error", "code": reply.status, "message": reply.message}
-            self.send_json(reply.status, {"type": "error", "error": error}, reply.headers)
+            self.send_json(reply.status, wire.refusal(reply.status, reply.message), reply.headers)
+        elif isinstance(reply, Events):
+            self.stream(wire, reply.events, Say())
         elif isinstance(reply, dict):
             self.send_json(200, reply, {})
         else:
-            self.stream(wire, body, Say(reply) if isinstance(reply, str) else reply)
+            say = Say(reply) if isinstance(reply, str) else reply
+            content, ending = wire.events(say, body)
+            self.stream(wire, [*content, *{"error": [wire.ERROR], "": ending}.get(say.cut, [])], say)
+        return None
 
     def send_json(self, status, value, headers):
         data = json.dumps(value).encode()
@@ -107,12 +139,9 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header(name, str(value))
         self.end_headers()
 
-    def stream(self, wire, body, say):
-        self.begin(200, {"Content-Type": "text/event-stream", "Transfer-Encoding": "chunked"})
-        content, ending = wire.events(say, body)
-        for event in [*content, *({"error": [wire.ERROR], "": ending}.get(say.cut, []))]:
-            name = f"event: {event['type']}\n" if "type" in event else ""
-            data = f"{name}data: {json.dumps(event)}\n\n".encode()
+    def stream(self, wire, events, say):
+        self.begin(200, {"Content-Type": wire.CONTENT_TYPE, "Transfer-Encoding": "chunked"})
+        for data in map(wire.encode, events):
             self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
             time.sleep(say.pause)
         if say.cut != "dropped":

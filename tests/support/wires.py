@@ -1,8 +1,11 @@
-"""The four wire formats. Each reply reports 100 tokens in, 40 of them cached, and 20 out."""
+"""The wire formats. Each reply reports 100 tokens in, 40 of them cached, and 20 out."""
 
+import base64
 import hashlib
 import json
 import secrets
+import struct
+import zlib
 
 
 def pieces(text):
@@ -10,33 +13,48 @@ def pieces(text):
 
 
 def for_path(path):
-    names = {"/messages": Anthropic, "/responses": Responses, "/chat/completions": Chat, "/models/": Gemini}
+    names = {
+        "/invoke-with-response-stream": Bedrock,
+        ":streamRawPredict": Anthropic,
+        "/messages": Anthropic,
+        "/responses": Responses,
+        "/chat/completions": Chat,
+        "/api/chat": Ollama,
+        "/models/": Gemini,
+    }
     return next(wire for part, wire in names.items() if part in path)
 
 
 def signature(*context):
-    return hashlib.sha256(json.dumps(context, sort_keys=True).encode()).hexdigest()[:16]
+    """Moving a cache mark does not change a conversation."""
+    text = json.dumps(context, sort_keys=True).replace('"cache_control": {"type": "ephemeral"}, ', "")
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
-class Anthropic:
-    KEYS = frozenset(
-        ["type", "text", "thinking", "signature", "id", "name", "input", "tool_use_id", "content", "source"]
-    )
-    ERROR = {"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}}  # noqa: RUF012
+def fenced_unless_tools(say, body):
+    """The text and the calls of a model that writes its code in a block when it has no tool."""
+    if "tools" in body or not say.codes:
+        return say.text, say.codes
+    return say.text + "".join(f"\n```python\n{code}\n```\n" for code in say.codes), []
+
+
+class ServerSentEvents:
+    CONTENT_TYPE = "text/event-stream"
 
     @staticmethod
-    def check(body):
-        messages, calls = body["messages"], []
-        assert messages[-1]["role"] == "user", "prefill"
-        for number, message in enumerate(messages):
-            blocks = message["content"]
-            assert blocks and all(block.get("text") != "" for block in blocks), "an empty message"
-            assert all(set(block) <= Anthropic.KEYS for block in blocks), "a field of the SDK's own"
-            assert [b.get("tool_use_id") for b in blocks[: len(calls)]] == calls, "a call without a result"
-            assert sum(b["type"] == "tool_result" for b in blocks) == len(calls), "a result without a call"
-            calls = [block["id"] for block in blocks if block["type"] == "tool_use"]
-            bound = signature(body["model"], body["system"], messages[:number])
-            assert all(b["signature"] == bound for b in blocks if b["type"] == "thinking"), "thinking out of place"
+    def encode(event):
+        if isinstance(event, str):
+            return f"data: {event}\n\n".encode()
+        name = f"event: {event['type']}\n" if "type" in event else ""
+        return f"{name}data: {json.dumps(event, ensure_ascii=False)}\n\n".encode()
+
+    @staticmethod
+    def refusal(status, message):
+        return {"type": "error", "error": {"type": "error", "code": status, "message": message}}
+
+
+class Anthropic(ServerSentEvents):
+    ERROR = {"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}}  # noqa: RUF012
 
     @staticmethod
     def events(say, body):
@@ -44,14 +62,14 @@ class Anthropic:
         message = {"id": "m", "type": "message", "role": "assistant", "model": "m", "content": [], "usage": usage}
         blocks = []
         if say.thinking:
-            signed = signature(body["model"], body["system"], body["messages"])
+            signed = signature(body.get("model"), body["system"], body["messages"])
             deltas = [("thinking_delta", "thinking", say.thinking), ("signature_delta", "signature", signed)]
             blocks.append(({"type": "thinking", "thinking": "", "signature": ""}, deltas))
         if say.text:
             blocks.append(({"type": "text", "text": ""}, [("text_delta", "text", p) for p in pieces(say.text)]))
-        if say.code is not None:
+        for code in say.codes:
             call = {"type": "tool_use", "id": f"toolu_{secrets.token_hex(4)}", "name": "run_python", "input": {}}
-            arguments = pieces(json.dumps({"code": say.code}))
+            arguments = pieces(json.dumps({"code": code}))
             blocks.append((call, [("input_json_delta", "partial_json", p) for p in arguments]))
         events = [{"type": "message_start", "message": message}]
         for index, (block, deltas) in enumerate(blocks):
@@ -64,27 +82,17 @@ class Anthropic:
         return events, [delta, {"type": "message_stop"}]
 
 
-class Gemini:
+class Gemini(ServerSentEvents):
     ERROR = {"error": {"code": 503, "message": "Overloaded", "status": "UNAVAILABLE"}}  # noqa: RUF012
-
-    @staticmethod
-    def check(body):
-        calls = 0
-        for content in body["contents"]:
-            parts = content["parts"]
-            assert parts, "an empty message"
-            assert sum("functionResponse" in part for part in parts) == calls, "calls and results differ"
-            calls = sum("functionCall" in part for part in parts)
-            assert all(p.get("thoughtSignature") for p in parts if "functionCall" in p), "an unsigned call"
-        assert not calls, "a call without a result"
 
     @staticmethod
     def events(say, body):
         parts = [{"text": say.thinking, "thought": True}] * bool(say.thinking)
         parts += [{"text": piece} for piece in pieces(say.text)]
-        if say.code is not None:
-            call = {"name": "run_python", "args": {"code": say.code}}
-            parts.append({"functionCall": call, "thoughtSignature": "U0VBTEVE"})
+        for number, code in enumerate(say.codes):  # Only the first of several calls is signed.
+            call = {"name": "run_python", "args": {"code": code}}
+            parts.append({"functionCall": call} | ({} if number else {"thoughtSignature": "U0VBTEVE"}))
+        parts.append({"text": ""})
         counts = {"promptTokenCount": 100, "cachedContentTokenCount": 40}
         counts |= {"candidatesTokenCount": 15, "thoughtsTokenCount": 5}
         finish = {"length": "MAX_TOKENS", "refusal": "SAFETY", "end": "STOP"}[say.stop]
@@ -92,19 +100,8 @@ class Gemini:
         return events, [{"candidates": [{"finishReason": finish}], "usageMetadata": counts}]
 
 
-class Responses:
+class Responses(ServerSentEvents):
     ERROR = {"type": "error", "code": "server_error", "message": "Overloaded"}  # noqa: RUF012
-
-    @staticmethod
-    def check(body):
-        items = body["input"]
-        assert body["store"] is False, "the conversation would be kept"
-        assert all(item["content"] for item in items if "role" in item), "an empty message"
-        calls, results = (
-            [item["call_id"] for item in items if item.get("type") == kind]
-            for kind in ("function_call", "function_call_output")
-        )
-        assert calls == results, "calls and results differ"
 
     @staticmethod
     def events(say, body):
@@ -116,9 +113,9 @@ class Responses:
         content = [{"type": "output_text", "text": say.text, "annotations": []}] * bool(say.text)
         if content := [{"type": "refusal", "refusal": "No."}] if say.stop == "refusal" else content:
             output.append({"type": "message", "id": "m", "role": "assistant", "content": content})
-        if say.code is not None:
+        for code in say.codes:
             call = {"type": "function_call", "call_id": f"call_{secrets.token_hex(4)}", "name": "run_python"}
-            output.append({**call, "arguments": json.dumps({"code": say.code})})
+            output.append({**call, "arguments": json.dumps({"code": code})})
             deltas = pieces(output[-1]["arguments"])
             events += [{"type": "response.function_call_arguments.delta", "delta": piece} for piece in deltas]
             events.append({"type": "response.output_item.done", "item": output[-1]})
@@ -128,36 +125,72 @@ class Responses:
         return events, [{"type": f"response.{status}", "response": response}]
 
 
-class Chat:
+class Chat(ServerSentEvents):
     ERROR = {"error": {"type": "server_error", "message": "Overloaded"}}  # noqa: RUF012
 
     @staticmethod
-    def check(body):
-        waiting, last = [], "system"
-        for message in body["messages"][1:]:
-            assert message["content"] or message.get("tool_calls"), "an empty message"
-            assert "tools" in body or message["role"] != last, "roles do not alternate"
-            if message["role"] == "tool":
-                assert waiting and waiting.pop(0) == message["tool_call_id"], "a result without a call"
-            else:
-                assert not waiting, "a call without a result"
-                waiting = [call["id"] for call in message.get("tool_calls", [])]
-            last = message["role"]
-        assert not waiting, "a call without a result"
+    def events(say, body):
+        text, codes = fenced_unless_tools(say, body)
+        deltas = [{"reasoning_content": say.thinking}] * bool(say.thinking)
+        if say.thinking and body["model"].startswith("anthropic/"):  # OpenRouter
+            detail = {"type": "reasoning.text", "format": "anthropic-claude-v1", "index": 0}
+            deltas = [{"reasoning": p, "reasoning_details": [detail | {"text": p}]} for p in pieces(say.thinking)]
+            deltas.append({"reasoning_details": [detail | {"signature": signature(say.thinking, body["messages"])}]})
+        deltas += [{"content": piece} for piece in pieces(text)]
+        for index, code in enumerate(codes):
+            id = f"functions.run_python:{index}" if "kimi" in body["model"] else f"call_{secrets.token_hex(4)}"
+            deltas.append({"tool_calls": [{"index": index, "id": id, "function": {"name": "run_python"}}]})
+            for piece in pieces(json.dumps({"code": code})):
+                deltas.append({"tool_calls": [{"index": index, "function": {"arguments": piece}}]})
+        finish = {"length": "length", "refusal": "content_filter"}.get(say.stop, "tool_calls" if codes else "stop")
+        usage = {"prompt_tokens": 100, "completion_tokens": 20, "prompt_tokens_details": {"cached_tokens": 40}}
+        ending = [{"choices": [{"index": 0, "delta": {}, "finish_reason": finish}]}, {"choices": [], "usage": usage}]
+        return [{"choices": [{"index": 0, "delta": delta}]} for delta in deltas], [*ending, "[DONE]"]
+
+
+class Bedrock(Anthropic):
+    """Anthropic's events, each in a frame of AWS's binary event stream."""
+
+    CONTENT_TYPE = "application/vnd.amazon.eventstream"
+
+    @staticmethod
+    def encode(event):
+        if event["type"] == "error":
+            names, payload = {":message-type": "exception", ":exception-type": "throttlingException"}, event["error"]
+        else:
+            names = {":message-type": "event", ":event-type": "chunk"}
+            payload = {"bytes": base64.b64encode(json.dumps(event).encode()).decode()}
+        headers = b"".join(
+            bytes([len(name)]) + name.encode() + struct.pack(">BH", 7, len(value)) + value.encode()
+            for name, value in names.items()
+        )
+        rest = headers + json.dumps(payload).encode()
+        frame = struct.pack(">II", len(rest) + 16, len(headers))
+        frame += struct.pack(">I", zlib.crc32(frame)) + rest
+        return frame + struct.pack(">I", zlib.crc32(frame))
+
+    @staticmethod
+    def refusal(status, message):
+        return {"message": message}
+
+
+class Ollama:
+    CONTENT_TYPE = "application/x-ndjson"
+    ERROR = {"error": "the runner has stopped"}  # noqa: RUF012
+
+    @staticmethod
+    def encode(event):
+        return json.dumps(event, ensure_ascii=False).encode() + b"\n"
+
+    @staticmethod
+    def refusal(status, message):
+        return {"error": message}
 
     @staticmethod
     def events(say, body):
-        text, code = say.text, say.code
-        if code is not None and "tools" not in body:
-            text, code = f"{text}\n```python\n{code}\n```\n", None
-        deltas = [{"reasoning_content": say.thinking}] * bool(say.thinking)
-        deltas += [{"content": piece} for piece in pieces(text)]
-        if code is not None:
-            call = {"index": 0, "id": f"call_{secrets.token_hex(4)}", "function": {"name": "run_python"}}
-            deltas.append({"tool_calls": [call]})
-            for piece in pieces(json.dumps({"code": code})):
-                deltas.append({"tool_calls": [{"index": 0, "function": {"arguments": piece}}]})
-        finish = {"length": "length", "refusal": "content_filter"}.get(say.stop, "tool_calls" if code else "stop")
-        usage = {"prompt_tokens": 100, "completion_tokens": 20, "prompt_tokens_details": {"cached_tokens": 40}}
-        ending = [{"choices": [{"index": 0, "delta": {}, "finish_reason": finish}]}, {"choices": [], "usage": usage}]
-        return [{"choices": [{"index": 0, "delta": delta}]} for delta in deltas], ending
+        text, codes = fenced_unless_tools(say, body)
+        messages = [{"thinking": say.thinking}] * bool(say.thinking) + [{"content": piece} for piece in pieces(text)]
+        messages += [{"tool_calls": [{"function": {"name": "run_python", "arguments": {"code": c}}}]} for c in codes]
+        reason = "length" if say.stop == "length" else "stop"
+        ending = {"done": True, "done_reason": reason, "prompt_eval_count": 100, "eval_count": 20}
+        return [{"message": {"role": "assistant", "content": ""} | m, "done": False} for m in messages], [ending]

@@ -1,10 +1,11 @@
-"""`doctor`: what works on this machine, and how to fix the rest. It calls no model and builds nothing."""
+"""`doctor`: what works on this machine, and how to fix the rest. It builds nothing."""
 
 import os
 import tempfile
 from argparse import Namespace
 from collections.abc import Awaitable, Callable
 
+from ...app.live_checks import live_checks
 from ...app.model_choice import choose_models
 from ...common.optional import RECALL_BY_MEANING, RICH_OUTPUT
 from ...common.text import counted
@@ -13,6 +14,7 @@ from ...errors import FreeactError, InputError, SandboxError
 from ...events import Usage
 from ...memory.store import Memory
 from ...models import prices
+from ...models.presets import PROVIDERS
 from ...sandbox.backends import docker, image
 from ...sandbox.backends.choosing import SandboxKind
 from ...sandbox.backends.recipe import DEFAULT_TAG, FIRST_TAG
@@ -29,26 +31,39 @@ async def main(arguments: Namespace) -> int:
         "keys": _keys, "model": _model, "docker": _docker, "image": _image, "native": _native, "workspace": _workspace,
         "optional": _optional,
     }  # fmt: skip
-    results = {}
+    results: dict[str, dict[str, bool | str]] = {}
+    is_blocked = False
+
+    def report(name: str, ok: bool, detail: str) -> None:
+        results[name] = {"ok": ok, "detail": detail}
+        if not arguments.json:
+            say(f"{'ok  ' if ok else 'FIX '}  {name:<9}  {detail}")
+
     for name, check in checks.items():
         try:
-            results[name] = {"ok": True, "detail": await check(arguments)}
+            report(name, True, await check(arguments))
         except FreeactError as error:
-            results[name] = {"ok": False, "detail": str(error)}
-        if not arguments.json:
-            say(f"{'ok  ' if results[name]['ok'] else 'FIX '}  {name:<9}  {results[name]['detail']}")
+            report(name, False, str(error))
+        if name == "model" and arguments.live and results[name]["ok"]:
+            async for call, outcome in live_checks(arguments):
+                report(call, outcome.ok, outcome.detail)
+                is_blocked |= outcome.blocks
     if arguments.json:
         print_json(results)
     ok = {name for name, result in results.items() if result["ok"]}
     sandboxes = {"docker": {"image"}, "native": {"native"}}.get(arguments.sandbox, {"image", "native"})
-    return int(not ({"model", "workspace"} <= ok and ok & sandboxes))
+    return int(is_blocked or not ({"model", "workspace"} <= ok and ok & sandboxes))
 
 
 async def _keys(arguments: Namespace) -> str:
     names = list(dict.fromkeys(name for name, _ in settings.model_keys()))
+    provider = PROVIDERS.get((arguments.model_name or "").partition("/")[0])
     if not (names or arguments.api_key or arguments.base_url):
+        if provider and not provider.needs_key:
+            return "This provider needs none."
         raise InputError("None is set. Put ANTHROPIC_API_KEY, GEMINI_API_KEY or OPENAI_API_KEY in .env.")
-    return f"{', '.join(names) or 'Given by a setting'}; not tried against the provider."
+    advice = "" if arguments.live else " `doctor --live` tries the model."
+    return f"{', '.join(names) or 'Given by a setting'}.{advice}"
 
 
 async def _model(arguments: Namespace) -> str:

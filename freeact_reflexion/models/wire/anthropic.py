@@ -22,12 +22,16 @@ from ..base import (
     Request,
     require_bounded,
 )
-from ..remote import Endpoint, OptionRefusedError
+from ..endpoint import Endpoint, OptionRefusedError
+from .anthropic_clients import client_for
 from .faults import disconnected, fault
-from .http_client import http_client
+from .history import with_portable_ids
 
-MAX_TOKENS = 16_000
-_BEFORE_ADAPTIVE_THINKING = re.compile(r"claude-3|-4(-[015])?(-\d{8})?$")
+# Thinking counts against the limit on a reply, so it is high. The second is for a server that refuses it.
+MAX_TOKENS, FEWER_TOKENS, OLD_MODELS_TOKENS = 64_000, 16_000, 8_192
+# Bedrock and Vertex AI add a version to the id.
+_BEFORE_ADAPTIVE_THINKING = re.compile(r"claude-3|-4(-[015])?([-@]\d{8})?(-v\d(:\d)?)?$")
+_CACHE = {"type": "ephemeral"}
 _STATUS_OF_TYPE = {
     "invalid_request_error": 400,
     "authentication_error": 401,
@@ -36,20 +40,20 @@ _STATUS_OF_TYPE = {
     "not_found_error": 404,
     "rate_limit_error": 429,
     "overloaded_error": 529,
+    "validationException": 400,
+    "throttlingException": 429,
 }
 
 
 async def stream(endpoint: Endpoint, request: Request) -> AsyncGenerator[Event | Completion]:
     if endpoint.temperature is not None and "temperature" not in endpoint.refused:
         raise OptionRefusedError("temperature")
-    arguments, prefix = _arguments(endpoint, request)
+    body, prefix = _body(endpoint, request)
     stopped, size = False, 0
     try:
         async with (
-            anthropic.AsyncAnthropic(
-                api_key=endpoint.api_key, base_url=endpoint.base_url, max_retries=0, http_client=http_client()
-            ) as client,
-            client.messages.stream(**arguments) as events,
+            client_for(endpoint) as client,
+            client.messages.stream(model=endpoint.model_id, max_tokens=1, messages=[], extra_body=body) as events,
         ):
             async for event in events:
                 if event.type == "text":
@@ -63,7 +67,9 @@ async def stream(endpoint: Endpoint, request: Request) -> AsyncGenerator[Event |
     except anthropic.APIStatusError as error:
         # An error in mid-stream carries the status 200.
         status = error.status_code if error.status_code >= 400 else _STATUS_OF_TYPE.get(error.type or "", 500)
-        optional = {"thinking"} & set(arguments)
+        optional = ["thinking"] if "thinking" in body and endpoint.reasoning_effort != "none" else []
+        if body.get("max_tokens") == MAX_TOKENS and not endpoint.max_tokens:
+            optional.insert(0, "long replies")
         raise fault(endpoint, status, error.api_message or error.message, error.response.headers, optional) from error
     except (anthropic.APIError, httpx2.HTTPError, ValueError) as error:
         raise disconnected(endpoint, error) from error
@@ -71,16 +77,41 @@ async def stream(endpoint: Endpoint, request: Request) -> AsyncGenerator[Event |
         yield _completion(endpoint, message, prefix)
 
 
-def _arguments(endpoint: Endpoint, request: Request) -> tuple[dict[str, Any], str]:
-    old = _BEFORE_ADAPTIVE_THINKING.search(endpoint.model_id)
-    thinks = not old and "thinking" not in endpoint.refused
+def _body(endpoint: Endpoint, request: Request) -> tuple[dict[str, Any], str]:
+    """Also return a digest of the conversation."""
+    old, effort = _BEFORE_ADAPTIVE_THINKING.search(endpoint.model_id), endpoint.reasoning_effort
+    thinks = not old and "thinking" not in endpoint.refused and effort != "none"
+    messages, prefix = _messages(endpoint, request, thinks)
+    usual_limit = MAX_TOKENS if thinks and "long replies" not in endpoint.refused else FEWER_TOKENS
+    fields: dict[str, Any] = {
+        "max_tokens": endpoint.max_tokens or (OLD_MODELS_TOKENS if old else usual_limit),
+        "system": request.system,
+        "messages": messages,
+    }
+    if request.purpose == "action" and endpoint.provider.service:  # The clouds take the mark only on a block.
+        messages[-1]["content"][-1] |= {"cache_control": _CACHE}
+    elif request.purpose == "action":
+        fields["cache_control"] = _CACHE
+    if thinks:
+        fields["thinking"] = {"type": "adaptive", "display": "summarized"}
+    if effort == "none":
+        fields["thinking"] = {"type": "disabled"}
+    elif effort:
+        fields["output_config"] = {"effort": "low" if effort == "minimal" else effort}
+    if request.tool:
+        fields["tools"] = [{"name": TOOL_NAME, "description": TOOL_DESCRIPTION, "input_schema": TOOL_SCHEMA}]
+        fields["tool_choice"] = {"type": "auto", "disable_parallel_tool_use": True}
+    return endpoint.body(**fields), prefix
+
+
+def _messages(endpoint: Endpoint, request: Request, thinks: bool) -> tuple[list[dict[str, Any]], str]:
     digest = hashlib.sha256(f"{request.tool} {request.system}".encode())
     messages: list[dict[str, Any]] = []
-    for message in request.messages:
+    for message in with_portable_ids(request.messages, endpoint.name):
         # Thinking is bound to all that precedes it, and is refused after that has changed.
         native = message.native
         if thinks and native and (native.origin, native.prefix) == (endpoint.name, digest.hexdigest()):
-            blocks = list(native.data)
+            blocks = [block for block in native.data if block["type"] != "text" or block["text"].strip()]
         else:
             blocks = _blocks(message)
         digest.update(json.dumps([message.role, blocks], sort_keys=True).encode())
@@ -88,24 +119,13 @@ def _arguments(endpoint: Endpoint, request: Request) -> tuple[dict[str, Any], st
             messages[-1]["content"] += blocks
         else:
             messages.append({"role": message.role, "content": blocks})
-    arguments: dict[str, Any] = {
-        "model": endpoint.model_id,
-        "max_tokens": endpoint.max_tokens or (8192 if old else MAX_TOKENS),
-        "system": request.system,
-        "messages": messages,
-    }
-    if request.purpose == "action":
-        arguments["cache_control"] = {"type": "ephemeral"}
-    if thinks:
-        arguments["thinking"] = {"type": "adaptive", "display": "summarized"}
-    if request.tool:
-        arguments["tools"] = [{"name": TOOL_NAME, "description": TOOL_DESCRIPTION, "input_schema": TOOL_SCHEMA}]
-        arguments["tool_choice"] = {"type": "auto", "disable_parallel_tool_use": True}
-    return arguments, digest.hexdigest()
+    return messages, digest.hexdigest()
 
 
 def _blocks(message: Message) -> list[dict[str, Any]]:
-    blocks: list[dict[str, Any]] = [{"type": "text", "text": message.text}] if message.text else []
+    """A block of white space is refused, and so is a message with no block."""
+    text = message.text if message.text.strip() else "" if message.actions or message.images else "(Blank.)"
+    blocks: list[dict[str, Any]] = [{"type": "text", "text": text}] if text else []
     for image in message.images:
         blocks.append({"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": image.data}})
     for action in message.actions:
@@ -129,10 +149,6 @@ def _completion(endpoint: Endpoint, message: anthropic.types.Message, prefix: st
         case "end_turn" | "tool_use" | "stop_sequence":
             calls = [block for block in message.content if block.type == "tool_use"]
             actions = tuple(Action.from_call(call.id, call.name, call.input) for call in calls)
-            blocks = [
-                block.to_dict(mode="json", exclude_none=True)
-                for block in message.content
-                if getattr(block, "text", None) != ""
-            ]
+            blocks = [block.to_dict(mode="json", exclude_none=True) for block in message.content]
             return Completion("end", usage, actions, Native(endpoint.name, blocks, prefix))
     raise TransientModelError(f"{endpoint.name} stopped with {message.stop_reason}.")

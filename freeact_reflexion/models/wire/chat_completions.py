@@ -1,98 +1,123 @@
-"""Chat Completions, as llama.cpp, vLLM, Ollama, DeepSeek and many others serve it."""
+"""Chat Completions, as llama.cpp, vLLM, DeepSeek, OpenRouter and many others serve it."""
 
+import hashlib
 import json
-import secrets
-from collections import defaultdict
+import re
 from collections.abc import AsyncGenerator
 from typing import Any
 
+import httpx2
 from openai.resources import chat as _  # noqa: F401  Loaded now, in the importing thread.
 
 from ...errors import TransientModelError
-from ...events import Event, TextChunk, ThinkingChunk, Usage
-from ..base import TOOL_DESCRIPTION, TOOL_NAME, TOOL_SCHEMA, Completion, Image, Native, Request, require_bounded
-from ..remote import Endpoint
-from .openai_common import accepted, action, session
+from ...events import Event
+from ..base import TOOL_DESCRIPTION, TOOL_NAME, TOOL_SCHEMA, Completion, Image, Message, Native, Request
+from ..endpoint import Endpoint
+from .chat_reply import ChatReply
+from .history import alternating, with_images_apart, with_portable_ids
+from .openai_common import fault_in_stream, optional_parts, session
 
 _TOOL = {"name": TOOL_NAME, "description": TOOL_DESCRIPTION, "parameters": TOOL_SCHEMA}
 _WHOLE = ("stop", "tool_calls", "function_call", "eos", "eos_token", "stop_sequence", "end_turn")
+# These refuse a user's message straight after a result.
+_MISTRAL = re.compile("stral|[mp]ixtral", re.IGNORECASE)
+# A whole tool call may come in one event.
+_MAX_EVENT_BYTES = 2**25
 
 
 async def stream(endpoint: Endpoint, request: Request) -> AsyncGenerator[Event | Completion]:
-    arguments = accepted(
-        endpoint,
-        model=endpoint.model_id,
-        messages=[],
-        extra_body={"messages": _messages(endpoint, request)},  # The SDK would walk each against its types.
+    messages, prefix = _messages(endpoint, request)
+    limit = "max_completion_tokens" if "max_tokens" in endpoint.refused else "max_tokens"
+    body = endpoint.body(
+        messages=messages,
         stream_options={"include_usage": True},
         temperature=endpoint.temperature,
-        max_tokens=endpoint.max_tokens,
         tools=[{"type": "function", "function": _TOOL}] if request.tool else None,
+        **{limit: endpoint.max_tokens},
+        **_effort(endpoint),
     )
-    calls: defaultdict[int, dict[str, str]] = defaultdict(lambda: {"id": "", "name": ""})
-    pieces: defaultdict[int, list[str]] = defaultdict(list)
-    size = 0
-    finish, usage, thinking, refusal = None, None, "", ""
+    reply, optional = ChatReply(), optional_parts(body, request)
+    # The body goes as `extra_body`, or the SDK would walk each message against its types. The events are read
+    # here, since the SDK hides `[DONE]`, and that is the only sign of a whole reply that some servers give.
     async with (
-        session(endpoint, arguments) as client,
-        await client.chat.completions.create(stream=True, **arguments) as chunks,
+        session(endpoint, optional) as client,
+        client.chat.completions.with_streaming_response.create(
+            model=endpoint.model_id, messages=[], stream=True, extra_body=body
+        ) as response,
     ):
-        async for chunk in chunks:
-            if counts := chunk.usage:
-                cached = getattr(counts.prompt_tokens_details, "cached_tokens", 0)
-                usage = Usage(counts.prompt_tokens or 0, counts.completion_tokens or 0, cached or 0)
-            for choice in (chunk.choices or [])[:1]:
-                finish = choice.finish_reason or finish
-                if (delta := choice.delta) is None:
-                    continue
-                if thought := getattr(delta, "reasoning_content", None) or getattr(delta, "reasoning", None):
-                    thinking += thought
-                    yield ThinkingChunk(thought)
-                if delta.content:
-                    yield TextChunk(delta.content)
-                refusal += delta.refusal or ""
-                for part in delta.tool_calls or []:
-                    call = calls[part.index]
-                    call["id"] = part.id or call["id"]
-                    call["name"] = (part.function and part.function.name) or call["name"]
-                    pieces[part.index].append((part.function and part.function.arguments) or "")
-                    require_bounded(size := size + len(pieces[part.index][-1]))
-    if refusal or finish == "content_filter":
-        yield Completion("refusal", usage, detail=refusal or "content filter")
-    elif finish == "length":
-        yield Completion("length", usage)
-    elif finish in _WHOLE:
-        actions = tuple(
-            action(call["id"] or f"call_{secrets.token_hex(8)}", call["name"], "".join(pieces[index]))
-            for index, call in calls.items()
-        )
-        # Servers that think want it back with a tool call, and at no other time.
-        yield Completion("end", usage, actions, Native(endpoint.name, thinking) if thinking and actions else None)
-    elif finish:
-        raise TransientModelError(f"{endpoint.name} stopped with {finish}.")
+        response.http_response.headers["content-type"] = "text/event-stream"  # Small servers get this wrong.
+        async for event in httpx2.EventSource(response.http_response, _MAX_EVENT_BYTES):
+            if event.data.startswith("[DONE]"):
+                reply.finish = reply.finish or "stop"
+                break
+            chunk = json.loads(event.data or "null")
+            if isinstance(chunk, dict) and chunk.get("error"):
+                raise fault_in_stream(endpoint, chunk["error"], optional)
+            for item in reply.add(chunk) if isinstance(chunk, dict) else ():
+                yield item
+    if reply.finish:
+        yield _completion(endpoint, reply, prefix)
 
 
-def _messages(endpoint: Endpoint, request: Request) -> list[dict[str, Any]]:
-    messages: list[dict[str, Any]] = [{"role": "system", "content": request.system}]
-    waiting: tuple[Image, ...] = ()
-    for message, following in zip(request.messages, [*request.messages[1:], None], strict=True):
+def _effort(endpoint: Endpoint) -> dict[str, Any]:
+    effort, service = endpoint.reasoning_effort, endpoint.provider.service
+    if effort and service == "openrouter":
+        return {"reasoning": {"effort": effort}}
+    if effort == "none" and service == "deepseek":
+        return {"thinking": {"type": "disabled"}}
+    return {"reasoning_effort": effort}
+
+
+def _completion(endpoint: Endpoint, reply: ChatReply, prefix: str) -> Completion:
+    if reply.refusal or reply.finish == "content_filter":
+        return Completion("refusal", reply.usage, detail=reply.refusal or "content filter")
+    if reply.finish == "length":
+        return Completion("length", reply.usage)
+    if reply.finish not in _WHOLE:
+        raise TransientModelError(f"{endpoint.name} stopped with {reply.finish}.")
+    actions, thinking = reply.actions(), reply.thinking()
+    is_wanted_back = thinking and (actions or endpoint.provider.service == "deepseek")
+    return Completion("end", reply.usage, actions, Native(endpoint.name, thinking, prefix) if is_wanted_back else None)
+
+
+def _messages(endpoint: Endpoint, request: Request) -> tuple[list[dict[str, Any]], str]:
+    """Also return a digest of them, if this model's thinking is bound to all that precedes it, as Claude's is."""
+    entries: list[dict[str, Any]] = [{"role": "system", "content": request.system}]
+    is_bound = endpoint.provider.service == "openrouter" and "claude" in endpoint.model_id
+    digest, digested = hashlib.sha256(), 0
+
+    def prefix() -> str:
+        nonlocal digested
+        for entry in entries[digested:] if is_bound else ():
+            digest.update(json.dumps(entry, sort_keys=True).encode())
+        digested = len(entries)
+        return digest.hexdigest() if is_bound else ""
+
+    messages = alternating(list(with_portable_ids(request.messages, endpoint.name)) if is_bound else request.messages)
+    for message in with_images_apart(messages, assistant_between=bool(_MISTRAL.search(endpoint.model_id))):
         if message.answers:
-            messages.append({"role": "tool", "tool_call_id": message.answers, "content": message.text})
-            waiting += message.images  # Results hold text only, and nothing may stand between them.
-            if waiting and not (following and following.answers):
-                messages.append({"role": "user", "content": _content("The action's images:", waiting)})
-                waiting = ()
-            continue
-        entry: dict[str, Any] = {"role": message.role, "content": _content(message.text, message.images)}
-        if message.actions:
-            entry["tool_calls"] = [
-                {"id": a.id, "type": "function", "function": {"name": TOOL_NAME, "arguments": json.dumps(a.arguments)}}
-                for a in message.actions
-            ]
-        if message.native and message.native.origin == endpoint.name and message.actions:
-            entry["reasoning_content"] = message.native.data
-        messages.append(entry)
-    return messages
+            entries.append({"role": "tool", "tool_call_id": message.answers, "content": message.text})
+        elif message.role == "user" or not request.tool:
+            entries.append({"role": message.role, "content": _content(message.text, message.images)})
+        else:
+            entries.append(_reply(endpoint, message, prefix()))
+    return entries, prefix()
+
+
+def _reply(endpoint: Endpoint, message: Message, prefix: str) -> dict[str, Any]:
+    native, thinking = message.native, dict[str, Any]()
+    if native and (native.origin, native.prefix) == (endpoint.name, prefix) and isinstance(native.data, str | dict):
+        # A log of format 1 holds the bare text.
+        thinking = {"reasoning_content": native.data} if isinstance(native.data, str) else dict(native.data)
+    if endpoint.provider.service == "deepseek":  # It refuses a reply without, even one of another model.
+        thinking.setdefault("reasoning_content", " ")
+    signatures = thinking.pop("extra_content", {})
+    calls = [
+        {"id": a.id, "type": "function", "function": {"name": TOOL_NAME, "arguments": json.dumps(a.arguments)}}
+        | ({"extra_content": signatures[a.id]} if a.id in signatures else {})
+        for a in message.actions
+    ]
+    return {"role": "assistant", "content": message.text, **({"tool_calls": calls} if calls else {}), **thinking}
 
 
 def _content(text: str, images: tuple[Image, ...]) -> Any:

@@ -2,54 +2,72 @@
 
 import contextlib
 import json
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection
 from typing import Any
 
 import httpx2
 import openai
 
-from ..base import Action
-from ..remote import Endpoint
+from ...errors import ModelError
+from ..base import Action, Request
+from ..endpoint import Endpoint
 from .faults import disconnected, fault
 from .http_client import http_client
 
-_OPTIONAL = ("temperature", "reasoning", "stream_options", "parallel_tool_calls")
+_OPTIONAL = ("temperature", "stream_options", "parallel_tool_calls", "max_tokens")
 
 
-def accepted(endpoint: Endpoint, **arguments: Any) -> dict[str, Any]:
-    """The arguments that have a value and that this model has not refused."""
-    return {k: v for k, v in arguments.items() if v is not None and k not in endpoint.refused}
+def optional_parts(body: dict[str, Any], request: Request) -> list[str]:
+    """What this request holds that it could do without."""
+    images = ["images"] if any(message.images for message in request.messages) else []
+    return [*(name for name in _OPTIONAL if name in body), *images]
 
 
 @contextlib.asynccontextmanager
-async def session(endpoint: Endpoint, arguments: dict[str, Any]) -> AsyncIterator[openai.AsyncOpenAI]:
+async def session(endpoint: Endpoint, optional: Collection[str]) -> AsyncIterator[openai.AsyncOpenAI]:
     try:
-        async with openai.AsyncOpenAI(
-            api_key=endpoint.api_key or "none", base_url=endpoint.base_url, max_retries=0, http_client=http_client()
-        ) as client:
+        async with _client(endpoint) as client:
             yield client
     except openai.APIStatusError as error:
-        optional = [name for name in _OPTIONAL if name in arguments]
-        raise fault(endpoint, error.status_code, _message(error), error.response.headers, optional) from error
+        message = _message(error.body, error.message)
+        raise fault(endpoint, error.status_code, message, error.response.headers, optional) from error
     except (openai.APIConnectionError, httpx2.HTTPError, ValueError) as error:
         raise disconnected(endpoint, error) from error
-    except openai.APIError as error:  # Sent in mid-stream, so it has no status.
-        raise fault(endpoint, status_of(error.code or error.type), _message(error)) from error
+    except openai.APIError as error:
+        raise fault_in_stream(endpoint, error.body or error.message, optional) from error
 
 
-def status_of(code: Any) -> int:
-    if str(code).isdigit():
-        return int(code)
-    return 429 if "rate_limit" in str(code) else 400 if "invalid" in str(code) else 500
+def fault_in_stream(endpoint: Endpoint, error: object, optional: Collection[str] = ()) -> ModelError:
+    """It comes after the status 200, so its code has to tell what kind it is."""
+    code = str(error.get("code") or error.get("type")) if isinstance(error, dict) else ""
+    status = int(code) if code.isdigit() else 429 if "rate_limit" in code else 400 if "invalid" in code else 500
+    return fault(endpoint, status, _message(error, str(error)), optional=optional)
 
 
 def action(id: str, name: str | None, arguments: str) -> Action:
     try:
         return Action.from_call(id, name, json.loads(arguments))
-    except ValueError:
+    except (ValueError, RecursionError):
         return Action(id, None)
 
 
-def _message(error: openai.APIError) -> str:
-    said = error.body.get("message") if isinstance(error.body, dict) else None
-    return f"{said or error.message}{f' [{error.code}]' if isinstance(error.code, str) else ''}"
+def _client(endpoint: Endpoint) -> openai.AsyncOpenAI:
+    shared: dict[str, Any] = {
+        "base_url": endpoint.base_url,
+        "max_retries": 0,
+        "http_client": http_client(endpoint),
+        "default_headers": endpoint.headers,
+    }
+    if version := endpoint.account.get("api_version"):
+        shared["azure_ad_token" if endpoint.key_name == "AZURE_OPENAI_AD_TOKEN" else "api_key"] = endpoint.api_key
+        return openai.AsyncAzureOpenAI(api_version=version, **shared)
+    return openai.AsyncOpenAI(api_key=endpoint.api_key or "none", **shared)
+
+
+def _message(error: object, default: str) -> str:
+    if not isinstance(error, dict):
+        return default
+    # OpenRouter says only "Provider returned error", and puts the reason here.
+    reason = error["metadata"].get("raw") if isinstance(error.get("metadata"), dict) else None
+    code = f" [{error['code']}]" if isinstance(error.get("code"), str) else ""
+    return f"{error.get('message') or default}{f': {reason}' if reason else ''}{code}"
