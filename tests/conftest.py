@@ -26,7 +26,9 @@ def apart_from_the_user(tmp_path_factory):
     urls = [provider.url_name for provider in PROVIDERS.values()]
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
-            if name in (*MODEL_KEYS, *ACCOUNT_VARIABLES, *urls, "NO_COLOR", "FORCE_COLOR") or name.startswith(("FREEACT_", "AWS_")):
+            if name in (*MODEL_KEYS, *ACCOUNT_VARIABLES, *urls, "NO_COLOR", "FORCE_COLOR") or name.startswith(
+                ("FREEACT_", "AWS_")
+            ):
                 patch.delenv(name)
         patch.setenv("XDG_STATE_HOME", str(home / "state"))
         patch.setenv("XDG_CONFIG_HOME", str(home / "config"))

@@ -14,6 +14,7 @@ from freeact_reflexion.app.options import GROUPS, OPTIONS
 from freeact_reflexion.cli import utils
 from freeact_reflexion.cli.arguments import build_parser
 from freeact_reflexion.cli.chat.loop import COMMANDS
+from freeact_reflexion.programming import sync
 
 GENERATED = "This page is generated from the code by `make reference`."
 COMMON_FLAGS = ("--help", "--debug", "--trust-settings", "--no-project-settings")
@@ -122,7 +123,7 @@ def _command(parser: argparse.ArgumentParser) -> Iterator[str]:
 def _python_api() -> Iterator[str]:
     yield "# Python API reference"
     yield f"{GENERATED} All that it lists is public, and keeps working in later releases. Nothing else is."
-    for module in (freeact_reflexion, events, programming, evaluation, utils):
+    for module in (freeact_reflexion, events, programming, sync, evaluation, utils):
         own = [name for name, value in vars(module).items() if getattr(value, "__module__", "") == module.__name__]
         yield f"## {module.__name__}"
         for name in sorted(getattr(module, "__all__", own)):

@@ -56,7 +56,7 @@ async def live_checks(arguments: Namespace) -> AsyncIterator[tuple[str, Outcome]
 def _advised(outcome: Outcome, in_force: bool, on: str, off: str) -> Outcome:
     if not in_force:
         advice = f"It is off; {on} uses it." if outcome.ok else "It is off, so this does no harm."
-        return Outcome(outcome.ok, f"{outcome.detail} {advice}")
+        return Outcome(outcome.ok, f"{outcome.detail.removesuffix(f' Use {off}.')} {advice}")
     return outcome if outcome.ok or off in outcome.detail else replace(outcome, detail=f"{outcome.detail} Use {off}.")
 
 

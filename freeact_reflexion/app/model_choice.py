@@ -25,7 +25,8 @@ class Models:
             await model.prepare()
 
 
-def choose_models(arguments: Namespace, emit: Emit) -> Models:
+def choose_models(arguments: Namespace, emit: Emit, on_screen: Emit | None = None) -> Models:
+    """Given `on_screen`, what is only for a person to read goes there, and not into a program's stream of events."""
     a = arguments
     own: ModelOptions = {
         "actions": a.actions,
@@ -40,7 +41,7 @@ def choose_models(arguments: Namespace, emit: Emit) -> Models:
         keys = "ANTHROPIC_API_KEY, GEMINI_API_KEY or OPENAI_API_KEY"
         emit(Notice(f"No model key, so using the small embedded model (3.4 GB). For far better work, set {keys}."))
     if isinstance(actor, RemoteModel) and actor.given_url:
-        emit(Notice(_what_is_in_force(actor.info)))
+        (on_screen or emit)(Notice(_what_is_in_force(actor.info)))
     reflector = another_model(a.reflector_model, a, actor) if a.reflector_model else None
     return Models(actor, reflector, [another_model(name, a, actor) for name in a.rotate_model])
 

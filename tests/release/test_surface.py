@@ -18,6 +18,7 @@ from freeact_reflexion import evaluation, events, programming
 from freeact_reflexion.cli import utils
 from freeact_reflexion.cli.arguments import build_parser
 from freeact_reflexion.models.model_options import ModelOptions
+from freeact_reflexion.programming import sync
 from freeact_reflexion.run_options import RunOptions
 
 MANUAL = set(re.findall(r"[\w-]+", " ".join(page.read_text() for page in ROOT.glob("docs/*.md"))))
@@ -51,7 +52,7 @@ def entry(prefix, value):
 
 def test_python_names_and_signatures():
     kinds = [name for name, value in vars(events).items() if getattr(value, "__module__", "") == events.__name__]
-    modules = {module: module.__all__ for module in (freeact_reflexion, programming, evaluation, utils)} | {
+    modules = {module: module.__all__ for module in (freeact_reflexion, programming, sync, evaluation, utils)} | {
         events: kinds
     }
     lines = []

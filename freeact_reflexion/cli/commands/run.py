@@ -42,7 +42,7 @@ async def main(arguments: Namespace) -> int:
 
     try:
         with renderer.screen.in_use():
-            await _run(arguments, show, renderer.screen)
+            await _run(arguments, show, renderer)
     except Exception as error:
         response = response if response.session else Response("", "error", describe(error))
         raise
@@ -55,7 +55,7 @@ async def main(arguments: Namespace) -> int:
     return EXIT_STATUS[response.status]
 
 
-async def _run(arguments: Namespace, show: Emit, screen: Screen) -> None:
+async def _run(arguments: Namespace, show: Emit, renderer: Renderer) -> None:
     if arguments.json and arguments.events:
         raise InputError("--json and --events both take standard output. Choose one.")
     if arguments.output or arguments.concurrency or arguments.scheduler:
@@ -64,10 +64,10 @@ async def _run(arguments: Namespace, show: Emit, screen: Screen) -> None:
     patch_file = PatchFile(arguments.diff) if arguments.diff is not None else None
     if arguments.session:
         show(Notice(resume(arguments)[1]))
-    models = choose_models(arguments, show)
+    models = choose_models(arguments, show, on_screen=renderer)
     options = launch.turn_options(arguments, models)
     if can_ask():
-        options["check"] = asking(options["check"], partial(_ask, screen))
+        options["check"] = asking(options["check"], partial(_ask, renderer.screen))
     async with launch.started(arguments, models, show) as (agent, more):
         try:
             await show_turn(agent.run(task, **options | more), show)
