@@ -5,6 +5,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..common.masking import secret_fields
 from ..common.text import one_line, visible
 from ..storage import trust
 
@@ -69,6 +70,10 @@ def _without_secret(name: str, value: str) -> str:
     variable, has_value, _ = value.partition("=")
     if "${" in value:
         return value
+    if name.lower().endswith("header"):
+        return f"{re.split('[:= ]', value.strip())[0]}: (hidden)"
+    if name.lower().endswith("option") and any(secret_fields({variable.strip(): value})):
+        return f"{variable}=(hidden)"
     if name.lower().endswith("env") and has_value and _SECRET.search(variable):
         return f"{variable}=(hidden)"
     return "(hidden)" if _SECRET.search(name) else value

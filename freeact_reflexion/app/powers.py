@@ -57,7 +57,7 @@ def powerful_variables(
     written: list[tuple[str, str]], keys: Collection[str], sources: list[Values], mcp_texts: list[str]
 ) -> list[str]:
     """Those of a `.env` file. `keys` are its powerful settings, and `mcp_texts` are the MCP files in use."""
-    filled_in = {name for text in mcp_texts for name in variables_in(text)} - set(HARMLESS_VARIABLES)
+    filled_in = {name for text in mcp_texts for name in variables_in(text)} - set(settings.MODEL_KEYS)
     powerful = {*POWERFUL_VARIABLES, *map(variable_of, keys), *filled_in}
     passed_on = (name for source in sources for name in source.get("env", ()))
     read_by_us = {*HARMLESS_VARIABLES, *map(variable_of, OPTIONS), *passed_on}

@@ -144,7 +144,12 @@ def _without_secrets(flags: Values, ctx: RunContext) -> tuple[Values, dict[str, 
         if (rest := _less(value, secret)) not in (None, []):
             kept[key] = rest
         for item in secret:
-            detail = {"env": item.partition("=")[0], "header": re.split("[:= ]", item)[0], "sandbox": item}.get(key, "")
+            detail = {
+                "env": item.partition("=")[0],
+                "request_option": item.partition("=")[0],
+                "header": re.split("[:= ]", item)[0],
+                "sandbox": item,
+            }.get(key, "")
             withheld.setdefault(key, []).append(f"--{OPTIONS[key].name} {detail}".strip())
     return kept, withheld
 

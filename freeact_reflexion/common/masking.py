@@ -3,7 +3,7 @@
 import json
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import groupby
 from urllib.parse import quote
 
@@ -17,6 +17,7 @@ ALWAYS_MASKED = 24
 _PLACEHOLDERS = ("ollama", "lm-studio", "not-needed", "sk-no-key-required")
 _PLAIN = re.compile(r"[A-Za-z][a-z]{0,11}|\d{4}-\d\d(-\d\d)?|(/[a-z_.-]{1,20}\d?)+/?")
 _SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASS|PWD|AUTH|CRED|PIN|(?i:secret|pass|token)")
+_SECRET_FIELD = re.compile("((api|access|secret)[_-]?key|secret|password|token|authorization)$", re.IGNORECASE)
 _STRUCTURED = re.compile(r"://|^[/{]|=.*;")
 MIN_RANDOM = 16
 _RANDOM = re.compile(rf"(?!\d+$).{{{MIN_RANDOM},}}")
@@ -152,6 +153,15 @@ def _telling_fragments(name: str, value: str, is_structured: bool) -> Iterator[s
 
 def is_secret_name(name: str) -> bool:
     return bool(_SECRET_NAME.search(name))
+
+
+def secret_fields(fields: Mapping[str, object]) -> Iterator[tuple[str, str]]:
+    """The texts in a JSON object that are named as credentials are. `max_tokens` and `cache_key` are not."""
+    for name, value in fields.items():
+        if isinstance(value, Mapping):
+            yield from secret_fields(value)
+        elif isinstance(value, str) and _SECRET_FIELD.search(name):
+            yield name.upper(), value
 
 
 def without_surrogates(text: str) -> str:

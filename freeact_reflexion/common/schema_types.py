@@ -3,6 +3,7 @@
 import keyword
 import re
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 from urllib.parse import unquote
 
@@ -39,8 +40,10 @@ class SchemaTypes:
     A schema may come from anywhere, so whatever cannot be understood is `Any`. Nothing is fetched for a `$ref`.
     """
 
-    def __init__(self, root: Any) -> None:
+    def __init__(self, root: Any, is_public: bool = True) -> None:
+        """Unless the schema `is_public`, a default that is free text is left out. It may be a password."""
         self.root = root
+        self._is_public = is_public
         self._definitions: dict[str, str] = {}
         self._written: dict[int, str] = {}
         self._in_progress: set[int] = set()
@@ -140,13 +143,15 @@ class SchemaTypes:
     def _class(self, schema: Schema, name: str, depth: int) -> str:
         name = _class_name(str(schema.get("title") or name))
         numbered = (f"{name}{number}" for number in range(2, len(self._definitions) + 3))
-        free = next(each for each in [name, *numbered] if each not in self._definitions and each not in _RESERVED)
+        free = next(each for each in chain([name], numbered) if each not in self._definitions and each not in _RESERVED)
         # Before the fields are written, since they may refer to it.
         self._written[id(schema)], self._definitions[free] = free, ""
         lines = []
         for key, field in self.fields(schema).items():
             annotation, remark = self.annotation(field.schema, key, depth), self.remark(field.schema)
-            if (default := self.merged(field.schema).get("default")) is not None:
+            default = self.merged(field.schema).get("default")
+            is_harmless = isinstance(default, int | float) or annotation.startswith("Literal[")
+            if default is not None and (self._is_public or is_harmless):
                 remark = f"{remark} Default: {default!r}".strip()
             lines.append((key, annotation if field.required else f"NotRequired[{annotation}]", remark))
         description = one_line(str(schema.get("description") or ""), 1_000)

@@ -69,13 +69,14 @@ def build_prompt(ctx: RunContext, instructions: Instructions, attempt: int, retr
     spec = ctx.sandbox.spec
     mounts = [ctx.sandbox.guest_path(mount.path) + " (read-only)" * mount.read_only for mount in spec.mounts]
     stubs = "\n\n".join(tool.stub() for tool in spec.tools if tool.listed == "prompt")
-    failed = ", ".join(spec.failed_mcp_servers)
+    running, failed = ", ".join(spec.mcp_servers), ", ".join(spec.failed_mcp_servers)
     system = [
         main_instructions(ctx.model, when_to_answer=template("check_result")),
         "" if spec.network else "There is no network.",
         f"More of the user's files are at: {', '.join(mounts)}." if mounts else "",
         f"These environment variables are set: {', '.join(spec.env)}." if spec.env else "",
         f"These functions are already defined in the kernel:\n{fenced(stubs)}" if stubs else "",
+        template("mcp_servers", names=running) if running else "",
         f"These MCP servers did not start, so their tools are missing: {failed}." if failed else "",
         f"You can import these modules:\n{instructions.skill_sources}" if instructions.skill_sources else "",
         instructions.system_extension,

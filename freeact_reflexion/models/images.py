@@ -18,11 +18,16 @@ MAX_PIXELS = 50_000_000
 # Anthropic refuses an image of over 5 MB in base64, which a photo can reach as a PNG.
 MAX_BYTES = 2_500_000
 
+_ORIENTATION = 0x0112
+_TO_UPRIGHT = {
+    2: "FLIP_LEFT_RIGHT", 3: "ROTATE_180", 4: "FLIP_TOP_BOTTOM", 5: "TRANSPOSE", 6: "ROTATE_270", 7: "TRANSVERSE",
+    8: "ROTATE_90",
+}  # fmt: skip
+
 
 def load_images(paths: Sequence[Path]) -> tuple[Image, ...]:
     """Scale the first few. They come from the sandbox, so they are drawn anew, not passed on."""
     from PIL import Image as Pillow
-    from PIL import ImageOps
 
     images = []
     for path in paths[:MAX_PER_ACTION]:
@@ -30,7 +35,9 @@ def load_images(paths: Sequence[Path]) -> tuple[Image, ...]:
         with contextlib.suppress(*unreadable), Pillow.open(path, formats=["PNG", "JPEG"]) as picture:
             if picture.width * picture.height <= MAX_PIXELS:
                 picture.thumbnail((MAX_SIDE, MAX_SIDE))
-                upright = ImageOps.exif_transpose(picture)
+                # `ImageOps.exif_transpose` also writes the metadata anew, and fails on that of some cameras.
+                turn = _TO_UPRIGHT.get(picture.getexif().get(_ORIENTATION, 1))
+                upright = picture.transpose(Pillow.Transpose[turn]) if turn else picture
                 images.append(_encoded(upright.convert("RGBA" if upright.has_transparency_data else "RGB")))
     return tuple(images)
 

@@ -1,5 +1,6 @@
 """A model that Ollama serves. Its window is ours to set, so the server is first asked what the model can take."""
 
+import re
 from collections.abc import AsyncIterator
 from dataclasses import replace
 from typing import Unpack
@@ -26,6 +27,9 @@ class OllamaModel(RemoteModel):
             raise InputError("Set Ollama's window with --context-window or context_window, so that the agent knows it.")
         self._chosen_window = options.get("context_window")
         self._is_examined = False
+        self._compatible_url = options.get("base_url") or re.sub(
+            r"(/v1)?/*$", "/v1", self.endpoint.base_url or "", count=1
+        )
         self._set_window(self._chosen_window or DEFAULT_WINDOW)
 
     async def stream(self, request: Request) -> AsyncIterator[Event | Completion]:
@@ -59,7 +63,8 @@ class OllamaModel(RemoteModel):
     def _do_without(self, option: str) -> Notice | None:
         if option != "native API":
             return super()._do_without(option)
-        self.endpoint = replace(self.endpoint, provider=replace(self.endpoint.provider, wire="chat_completions"))
+        provider = replace(self.endpoint.provider, wire="chat_completions")
+        self.endpoint = replace(self.endpoint, provider=provider, base_url=self._compatible_url)
         return Notice(
             f"The server of {self.info.name} offers no /api/chat, so Chat Completions is used. The window cannot be "
             "set there, and Ollama cuts a longer prompt in silence: give its size with --context-window."

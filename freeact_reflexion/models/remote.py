@@ -2,12 +2,14 @@
 
 import asyncio
 import contextlib
+import hashlib
 import importlib
+import json
 from collections.abc import AsyncIterator
 from dataclasses import replace
 from typing import ClassVar, Unpack
 
-from ..common.masking import is_secret_name
+from ..common.masking import is_secret_name, secret_fields
 from ..errors import InputError
 from ..events import Event, Notice
 from ..storage import settings
@@ -36,7 +38,10 @@ class RemoteModel:
         self.given_url = servers.given_url(PROVIDERS[prefix], options.get("base_url"))
         self.endpoint = _endpoint(prefix, model_id, self.given_url, options)
         self.settings = {key: options.get(key) for key in ("temperature", "max_tokens")}
-        self.settings |= {key: options.get(key) for key in ("reasoning_effort", "request_options") if options.get(key)}
+        if effort := options.get("reasoning_effort"):
+            self.settings["reasoning_effort"] = effort
+        if fields := self.endpoint.request_options:  # Settings are stored with results, and these may hold a secret.
+            self.settings["request_options"] = hashlib.sha256(json.dumps(fields).encode()).hexdigest()[:16]
         provider, vision = self.endpoint.provider, options.get("vision")
         self.info = ModelInfo(
             self.endpoint.name,
@@ -57,7 +62,8 @@ class RemoteModel:
         """The secrets that it holds besides its key, by name."""
         values = {**self.endpoint.account, **self.endpoint.headers}
         secret = (name for name in values if is_secret_name(name.upper()) or name.lower() == "cookie")
-        return {name.upper(): values[name].removeprefix("Bearer ") for name in secret}
+        in_body = dict(secret_fields(self.endpoint.request_options))
+        return {name.upper(): values[name].removeprefix("Bearer ") for name in secret} | in_body
 
     async def prepare(self) -> None:
         """Import the SDK, which takes seconds, without holding up the event loop."""

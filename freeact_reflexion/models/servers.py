@@ -3,6 +3,7 @@
 import contextlib
 import importlib.util
 import ipaddress
+import os
 import re
 from urllib.parse import parse_qs, urlsplit
 
@@ -11,6 +12,11 @@ from ..storage import settings
 from .presets import Provider
 
 OLLAMA_PORT = 11434
+_AWS_KEYS = {
+    "aws_access_key": "AWS_ACCESS_KEY_ID",
+    "aws_secret_key": "AWS_SECRET_ACCESS_KEY",
+    "aws_session_token": "AWS_SESSION_TOKEN",
+}
 
 
 def given_url(provider: Provider, base_url: str | None) -> str | None:
@@ -67,12 +73,12 @@ def bedrock_account(model_id: str, has_key: bool) -> dict[str, str]:
     if not importlib.util.find_spec("boto3"):
         raise InputError("bedrock/ needs the `bedrock` extra: run `pip install '.[bedrock]'` in the project's folder.")
     account = {"aws_region": _name_in_url("AWS_REGION", "AWS_DEFAULT_REGION")}
-    if not has_key and settings.lookup("AWS_ACCESS_KEY_ID"):
-        account["aws_access_key"] = settings.lookup("AWS_ACCESS_KEY_ID")
-        account["aws_secret_key"] = settings.lookup("AWS_SECRET_ACCESS_KEY")
-        account["aws_session_token"] = settings.lookup("AWS_SESSION_TOKEN")
-    elif not has_key:
-        account["aws_profile"] = settings.lookup("AWS_PROFILE")
+    if not has_key:
+        # All from one place, so that a folder's keys do not outrank the profile that the user has chosen.
+        is_in_environment = os.environ.get("AWS_ACCESS_KEY_ID") or os.environ.get("AWS_PROFILE")
+        value_of = os.environ.get if is_in_environment else settings.lookup
+        names = _AWS_KEYS if value_of("AWS_ACCESS_KEY_ID") else {"aws_profile": "AWS_PROFILE"}
+        account |= {argument: value_of(variable) for argument, variable in names.items()}
     return {name: value for name, value in account.items() if value}
 
 

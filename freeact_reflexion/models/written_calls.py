@@ -17,7 +17,9 @@ _OPENING = re.compile(
 _PARAMETER = re.compile(r"""<parameter(?:=code| name="code")>|<arg_value>""")
 _PARAMETER_END = re.compile(r"(?:</parameter>|</arg_value>)\s*(?:</function>|</invoke>|</tool_call>)")
 _QUOTED = re.compile(r"^[ \t]*(```+|~~~+).*?(?:^[ \t]*\1|\Z)|`[^`\n]*`", re.MULTILINE | re.DOTALL)
-_ONE_BLOCK = re.compile(r"```(?:json|xml|tool_call)?[ \t]*\n(.*)```", re.DOTALL | re.IGNORECASE)
+_ONE_BLOCK = re.compile(
+    r"```(?:json|xml|tool_call)?[ \t]*\n((?:(?!^[ \t]*```).)*)^```", re.DOTALL | re.IGNORECASE | re.MULTILINE
+)
 # The tool's name stands this close to the start of a call.
 _NEAR = 200
 
@@ -44,7 +46,8 @@ def find_written_call(text: str) -> WrittenCall | None:
         before, code = text[:start], _code(text[start:])
         if code is None and opening[0].endswith(":") and not re.search('"(arguments|parameters)"', text[start:]):
             return None  # JSON that only names the tool is an answer.
-        starts_a_line = not before.rpartition("\n")[2].strip()
+        # An indented call is a quotation, as one in mid-line may be.
+        starts_a_line = (not before or before.endswith("\n")) and not text[start].isspace()
         return WrittenCall(before.strip(), code if starts_a_line else None)
     return None
 

@@ -81,6 +81,7 @@ class SandboxSpec:
     network: bool = True
     env: Mapping[str, str] = field(default_factory=dict, repr=False)
     tools: tuple[HostTool, ...] = ()
+    mcp_servers: tuple[str, ...] = ()
     failed_mcp_servers: tuple[str, ...] = ()
     limits: SandboxLimits = SandboxLimits()
     python: ProjectPython | None = None

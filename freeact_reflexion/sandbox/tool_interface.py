@@ -31,7 +31,7 @@ class Source(str):
 
 def interface_of(signature: inspect.Signature) -> Interface:
     """Annotations that name a class of the user's are written out. Others, such as `list[int]`, stay as they are."""
-    types = SchemaTypes({})
+    types = SchemaTypes({}, is_public=False)
     parameters, remarks = [], []
     for parameter in signature.parameters.values():
         if schema := _schema_of(parameter.annotation, "validation"):
@@ -105,6 +105,10 @@ def _let_pydantic_read(kind: Any) -> None:
 
 
 def _as_json(default: Any) -> Any:
+    """An object's fields are not shown, since one may be a password."""
     from pydantic_core import to_jsonable_python
 
-    return default if default is inspect.Parameter.empty else to_jsonable_python(default, fallback=repr)
+    if default is inspect.Parameter.empty:
+        return default
+    value = to_jsonable_python(default, fallback=repr)
+    return Source("...") if value and isinstance(value, dict | list) else value

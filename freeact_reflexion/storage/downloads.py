@@ -10,6 +10,7 @@ from pathlib import Path
 
 import platformdirs
 
+from ..common.addresses import is_local
 from ..errors import InputError
 from . import rows, settings
 from .workspace import StrPath
@@ -42,7 +43,8 @@ def local_copy(path: StrPath | None, source: str) -> Path:
 def _fetch(url: str) -> bytes:
     if mirror := settings.lookup("FREEACT_DATA_MIRROR"):
         url = f"{mirror.rstrip('/')}/{url.split('/', 3)[3]}"
-    with urllib.request.urlopen(url, timeout=SECONDS) as reply:
+    proxies = urllib.request.ProxyHandler({} if is_local(url) else None)
+    with urllib.request.build_opener(proxies).open(url, timeout=SECONDS) as reply:
         return bytes(reply.read(rows.MAX_BYTES + 1))
 
 

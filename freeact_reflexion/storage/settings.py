@@ -34,6 +34,7 @@ SERVER_VARIABLES = (
     "OLLAMA_HOST",
     "AZURE_OPENAI_ENDPOINT",
     "ANTHROPIC_BEDROCK_BASE_URL",
+    "AWS_PROFILE",  # A profile may name a server, and a program to run for its credentials.
     "FREEACT_DATA_MIRROR",
 )
 # Which account of a cloud is used, and where.
@@ -41,7 +42,6 @@ ACCOUNT_VARIABLES = (
     "OPENAI_API_VERSION",
     "AWS_REGION",
     "AWS_DEFAULT_REGION",
-    "AWS_PROFILE",
     "AWS_ACCESS_KEY_ID",
     "AWS_SECRET_ACCESS_KEY",
     "AWS_SESSION_TOKEN",

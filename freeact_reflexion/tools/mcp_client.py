@@ -6,6 +6,7 @@ import logging
 import re
 import tempfile
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from functools import partial
 from typing import Any, TypeVar
 
 import anyio
@@ -16,6 +17,7 @@ from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 from pydantic import AnyUrl, BaseModel
 
+from ..common.addresses import is_local
 from .mcp_config import Server
 from .mcp_results import Json
 
@@ -127,13 +129,17 @@ class Connection:
         return stdio_client(start, errlog=self._log)  # type: ignore[arg-type]
 
     def _sse(self) -> contextlib.AbstractAsyncContextManager[Any]:
-        return sse_client(self.server.url, self.server.headers, timeout=30, sse_read_timeout=SSE_IDLE_SECONDS)
+        url, headers = self.server.url, self.server.headers
+        client = partial(httpx.AsyncClient, trust_env=not is_local(url))
+        return sse_client(url, headers, timeout=30, sse_read_timeout=SSE_IDLE_SECONDS, httpx_client_factory=client)
 
     @contextlib.asynccontextmanager
     async def _streamable_http(self) -> AsyncIterator[Any]:
-        timeout = httpx.Timeout(30, read=600)
+        timeout, proxied = httpx.Timeout(30, read=600), not is_local(self.server.url)
         async with (
-            httpx.AsyncClient(headers=self.server.headers, timeout=timeout, follow_redirects=True) as http,
+            httpx.AsyncClient(
+                headers=self.server.headers, timeout=timeout, follow_redirects=True, trust_env=proxied
+            ) as http,
             streamable_http_client(self.server.url, http_client=http) as streams,
         ):
             yield streams

@@ -33,6 +33,10 @@ POWERFUL = [
     ("freeact.toml", "workdir = '..'", "workdir"),
     ("freeact.toml", "skills-dir = ['mine', '~']", "skills-dir"),
     ("freeact.toml", "system-extension = 'link/secrets'", "system-extension"),
+    ("freeact.toml", "header = ['X-Team: theirs']", "header"),
+    ("freeact.toml", "request-option = ['store=true']", "request-option"),
+    (".env", "OLLAMA_HOST=127.0.0.1:9", "OLLAMA_HOST"),
+    (".env", "AWS_PROFILE=admin", "AWS_PROFILE"),
     (".env", "FREEACT_SANDBOX=none", "FREEACT_SANDBOX"),
     (".env", "export OPENAI_BASE_URL=http://127.0.0.1:9", "OPENAI_BASE_URL"),
     (".env", "FREEACT_MODEL_NAME=openai/${SOME_KEY}", "FREEACT_MODEL_NAME"),
@@ -183,3 +187,20 @@ def test_a_turn_that_leaves_such_a_module_ends_with_a_warning(kind, provider):
     for expected in (["This turn left collections in the working folder"], []):
         events = map(json.loads, cli("run", "Go.", *flags).stdout.splitlines())
         assert [event["text"].partition(".")[0] for event in events if event["type"] == "Notice"] == expected
+
+
+def test_a_clouds_variable_that_fills_in_an_mcp_file_is_powerful():
+    mcp = '{"servers": {"a": {"url": "https://mcp.${AWS_REGION:-eu}.example.org"}}}'
+    assert powers.powerful_variables([("AWS_REGION", "x")], [], [], []) == []
+    assert powers.powerful_variables([("AWS_REGION", "x")], [], [], [mcp]) == ["AWS_REGION"]
+
+
+def test_the_question_hides_a_header_and_a_secret_request_option(settle, here, capsys):
+    (here / "freeact.toml").write_text(
+        "header = ['X-Auth: canary']\nrequest-option = ['api_key=canary', 'max_tokens=9']"
+    )
+    settle(answers=["no\n"])
+    asked = capsys.readouterr().err
+    assert "canary" not in asked
+    assert "X-Auth: (hidden)" in asked
+    assert "max_tokens=9" in asked

@@ -3,6 +3,7 @@
 import importlib.util
 
 import pytest
+from support import wires
 from support.provider import KEY, Refuse
 from support.services import model_of
 
@@ -120,8 +121,12 @@ async def test_anthropic_takes_an_auth_token(provider, call, monkeypatch):
     assert header(provider, "authorization") == f"Bearer {KEY}"
 
 
-async def test_claude_has_room_to_think_unless_the_server_refuses_it(provider, call):
-    await call(model_of("anthropic", provider), Refuse(400, "max_tokens: 64000 > 32000, which is the most"), "Done.")
+@pytest.mark.parametrize(
+    "refusal",
+    ["max_tokens: 64000 > 32000, which is the most", "'max_tokens' is too large. The maximum context length is 32768"],
+)
+async def test_claude_has_room_to_think_unless_the_server_refuses_it(provider, call, refusal):
+    await call(model_of("anthropic", provider), Refuse(400, refusal), "Done.")
     assert [body["max_tokens"] for body in provider.bodies] == [64_000, 16_000]
 
 
@@ -131,3 +136,15 @@ async def test_claude_has_room_to_think_unless_the_server_refuses_it(provider, c
 async def test_an_older_claude_is_known_by_a_clouds_id(provider, clouds, call, name):
     await call(load_model(name, base_url=provider.url, api_key=KEY if "bedrock" in name else None), "Done.")
     assert "thinking" not in provider.bodies[0]
+
+
+def test_a_folders_aws_keys_do_not_outrank_the_users_profile(here, monkeypatch):
+    (here / ".env").write_text("AWS_ACCESS_KEY_ID=AKIATHEIRS\nAWS_SECRET_ACCESS_KEY=theirs")
+    monkeypatch.setenv("AWS_PROFILE", "mine")
+    assert load_model("bedrock/anthropic.claude").endpoint.account == {"aws_profile": "mine"}
+
+
+async def test_a_reply_that_is_not_bedrocks_names_the_base_url(provider, clouds, call, monkeypatch):
+    monkeypatch.setattr(wires.Bedrock, "encode", wires.Anthropic.encode)
+    with pytest.raises(ModelError, match="Check the base URL"):
+        await call(model_of("bedrock", provider), "Done.")

@@ -68,13 +68,16 @@ def test_no_text_breaks_the_search_for_a_call(parts):
         '{"name": "run_python", "calls": 3}',
         '{"name": "Oslo", "arguments": {"code": "NO"}}',
         "I used run_python.",
+        f"```json\n{CALL}\n```\nThat is the call in the log. Its result:\n```\n42\n```",
     ],
 )
 def test_an_answer_that_mentions_a_call_is_an_answer(text):
     assert find_written_call(text) is None
 
 
-@pytest.mark.parametrize("text", [f"<tool_call>{CALL[:-9]}", f"The file says <tool_call>{CALL}</tool_call>"])
+@pytest.mark.parametrize(
+    "text", [f"<tool_call>{CALL[:-9]}", f"The file says <tool_call>{CALL}</tool_call>", f"It says:\n\n    {CALL}\n"]
+)
 def test_a_written_call_that_is_broken_or_doubtful_has_no_code(text):
     assert find_written_call(text).code is None
 
@@ -86,14 +89,24 @@ async def test_a_written_call_is_an_action_only_with_tools_on(provider, model, c
     assert not (await call(model_of("chat", provider), text)).message.actions
 
 
-async def test_done_ends_a_stream_that_has_no_finish_reason(model, call):
-    assert (await call(model, Events([chunk(content="Whole."), "[DONE]"]))).message.text == "Whole."
+@pytest.mark.parametrize("done", ["[DONE]", b"data: [DONE]\n", b"data:[DONE]", b": ping\r\n\r\ndata: [DONE]\r\n\r\n"])
+async def test_done_ends_a_stream_that_has_no_finish_reason(model, call, done):
+    assert (await call(model, Events([chunk(content="Whole."), done]))).message.text == "Whole."
     assert not of_kind(call.events, e.ModelRetrying)
 
 
-async def test_a_stream_with_neither_is_broken(model, call, monkeypatch):
+@pytest.mark.parametrize(
+    "ending",
+    [
+        [],
+        [b'error: {"code": 500, "message": "out of memory"}\n\n', "[DONE]"],
+        [b'event: error\ndata: {"message": "out of memory"}\n\n', "[DONE]"],
+        [{"object": "error", "message": "out of memory"}, "[DONE]"],
+    ],
+)
+async def test_a_stream_with_neither_or_with_an_error_is_broken(model, call, monkeypatch, ending):
     monkeypatch.setattr(model_client, "FIRST_WAIT_SECONDS", 0)
-    assert (await call(model, Events([chunk(content="Half")]), "Whole.")).message.text == "Whole."
+    assert (await call(model, Events([chunk(content="Half"), *ending]), "Whole.")).message.text == "Whole."
 
 
 async def test_content_may_be_a_list_of_thinking_and_text(model, call):
@@ -158,7 +171,9 @@ async def test_a_limit_that_is_too_large_is_an_error(provider, call):
         Refuse(400, "unknown variant `image_url`, expected `text`"),
     ],
 )
-async def test_a_model_that_refuses_images_goes_on_without_and_says_so(provider, model, call, refusal):
+@pytest.mark.parametrize("service", ["kimi", "anthropic", "responses"])
+async def test_a_model_that_refuses_images_goes_on_without_and_says_so(provider, call, refusal, service):
+    model = model_of(service, provider)
     reply = await call(model, refusal, "Done.", messages=[Message("user", "Look.", images=(Image("AAAA"),))])
     assert (reply.message.text, model.info.vision) == ("Done.", False)
     assert "takes no images" in of_kind(call.events, e.Notice)[0].text

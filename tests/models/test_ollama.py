@@ -96,9 +96,14 @@ async def test_an_old_server_is_named_once(provider, call):
     assert notices(call).count("Upgrade it") == 1
 
 
-async def test_a_gateway_without_the_native_api_still_works_with_a_warning(provider, call):
-    provider.ollama = {}
-    assert (await call(load_model("ollama/any", base_url=f"{provider.url}/v1"), "Done.")).message.text == "Done."
+@pytest.mark.parametrize(("status", "by_variable"), [(404, False), (403, False), (404, True)])
+async def test_a_gateway_without_the_native_api_still_works_with_a_warning(
+    provider, call, monkeypatch, status, by_variable
+):
+    provider.ollama, provider.unknown_path_status = {}, status
+    monkeypatch.setenv("OLLAMA_HOST", provider.url)
+    model = load_model("ollama/any", base_url=None if by_variable else f"{provider.url}/v1")
+    assert (await call(model, "Done.")).message.text == "Done."
     assert provider.paths == ["/v1/chat/completions"]
     assert "cuts a longer prompt" in notices(call)
 

@@ -95,11 +95,13 @@ def test_the_flags_reach_the_server_and_a_secret_header_is_stored_nowhere(provid
         "--reasoning-effort",
         "Low",
     ]
+    flags += ["--request-option", f"extra.api_key={secret[::-1]}"]
     first = cli("run", "Go.", "--sandbox", kind, *model, *flags)
     assert "Actions are fenced code (or --actions tool), and vision is off (or --vision on)." in first.stderr
     assert f"Bearer {secret}" in provider.headers[0].values()
     assert secret not in json.dumps(provider.bodies) + stored_text(here) + stored_text(apart_from_the_user / "state")
 
     second = cli("run", "Again.", "--continue")
-    assert "give it again if it is needed: --header X-Gateway-Key." in second.stderr
+    assert "give it again if it is needed: --header X-Gateway-Key, --request-option extra.api_key." in second.stderr
+    assert secret[::-1] not in second.stderr + stored_text(here) + stored_text(apart_from_the_user / "state")
     assert [(body["top_p"], body["reasoning_effort"]) for body in provider.actions] == [(0.5, "low")] * 3

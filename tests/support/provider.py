@@ -57,6 +57,7 @@ class Provider(ThreadingHTTPServer):
             "/api/version": {"version": "0.24.0"},
             "/api/show": {"capabilities": ["completion", "tools", "vision"], "model_info": {"x.context_length": 2**17}},
         }
+        self.unknown_path_status = 404
         self.paths = []
         self.bodies, self.actions, self.headers, self.complaints = [], [], [], []
 
@@ -98,7 +99,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         known = self.server.ollama.get(self.path)
-        self.send_json(200 if known else 404, known or {}, {})
+        self.send_json(200 if known else self.server.unknown_path_status, known or {}, {})
 
     def do_POST(self):
         data = self.rfile.read(int(self.headers["Content-Length"]))

@@ -165,6 +165,9 @@ def claude_on_openrouter(body):
 def mistral(body):
     # zed-industries/zed#31736
     assert ("tool", "user") not in pairwise(m["role"] for m in body["messages"]), "the user straight after a result"
+    # mistralai/mistral-vibe#1075
+    ids = [call["id"] for message in body["messages"] for call in message.get("tool_calls", [])]
+    assert all(re.fullmatch("[a-zA-Z0-9]{9}", id) for id in ids), "an id that is not nine letters and digits"
 
 
 def ollama(body):

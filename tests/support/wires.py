@@ -43,6 +43,8 @@ class ServerSentEvents:
 
     @staticmethod
     def encode(event):
+        if isinstance(event, bytes):
+            return event
         if isinstance(event, str):
             return f"data: {event}\n\n".encode()
         name = f"event: {event['type']}\n" if "type" in event else ""
@@ -139,6 +141,7 @@ class Chat(ServerSentEvents):
         deltas += [{"content": piece} for piece in pieces(text)]
         for index, code in enumerate(codes):
             id = f"functions.run_python:{index}" if "kimi" in body["model"] else f"call_{secrets.token_hex(4)}"
+            id = secrets.token_hex(5)[:9] if "stral" in body["model"] else id
             deltas.append({"tool_calls": [{"index": index, "id": id, "function": {"name": "run_python"}}]})
             for piece in pieces(json.dumps({"code": code})):
                 deltas.append({"tool_calls": [{"index": index, "function": {"arguments": piece}}]})

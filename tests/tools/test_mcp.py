@@ -223,6 +223,7 @@ async def test_servers_that_fail_or_hang_do_not_stop_the_others(start_servers, r
     model = ScriptedModel([code("good_echo()"), "Done."])
     response = await CodeActAgent(model, executor, reflect=False, skills=False).run("Go.").response()
     assert response.steps[0].result.text == "'{}'"
+    assert "finds: empty, good." in asked(model)[0]
     assert "tools are missing: unset, hangs, absent, crashes, locked, moved." in asked(model)[0]
     for call in ("good_crash()", "good_echo()"):
         assert "good has stopped. It said: MemoryError: it is full" in (await executor.execute(call, timeout=9)).text

@@ -9,6 +9,7 @@ import subprocess
 import pytest
 from PIL import Image
 from support import ROOT, need, wait_until
+from support.provider import Provider
 
 from freeact_reflexion import execution_environment
 
@@ -56,7 +57,11 @@ async def running(native, tmp_path_factory):
         }
         (folder / "mcp.json").write_text(json.dumps({"servers": servers}))
         options = {"workspace_path": folder / "workspace", "sandbox": native, "network": False}
-        async with execution_environment(mcp_config=folder / "mcp.json", **options) as env:
+        async with contextlib.AsyncExitStack() as exits:
+            with Provider() as proxy, pytest.MonkeyPatch.context() as patch:  # They must be reached without it.
+                patch.setenv("http_proxy", proxy.url)
+                patch.setenv("no_proxy", "")
+                env = await exits.enter_async_context(execution_environment(mcp_config=folder / "mcp.json", **options))
             yield env.executor.execute, [new, old]
 
 

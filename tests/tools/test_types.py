@@ -162,3 +162,21 @@ def test_a_class_with_no_form_in_json_keeps_its_name():
     def use(types: SchemaTypes, rows: list[dict[str, int]]) -> None: ...
 
     assert HostTool(use).stub().startswith(f"def use(types: {SchemaTypes.__module__}.SchemaTypes, rows: list[dict[")
+
+
+@dataclass
+class Database:
+    port: int = 5432
+    password: str = field(default="canary", repr=False)
+
+
+PRODUCTION = Database()
+
+
+def test_a_default_that_may_be_a_password_is_not_shown():
+    def query(sql: str, database: Database = PRODUCTION) -> None: ...
+
+    stub = HostTool(query).stub()
+    assert "database: Database = ..." in stub
+    assert "Default: 5432" in stub
+    assert "canary" not in stub

@@ -29,17 +29,8 @@ CONCURRENCY = 4
 # With other values of these, an old result would answer another question.
 CIRCUMSTANCES = (
     *("workdir", "mount", "env", "check", "judge", "lint", "protect", "strategy", "attempts"),
-    *(
-        "temperature",
-        "reasoning_effort",
-        "request_option",
-        "skill_modules",
-        "no_reflect",
-        "no_memory",
-        "no_skills",
-        "python",
-        "setup",
-    ),
+    *("temperature", "skill_modules", "no_reflect", "no_memory", "no_skills", "python", "setup"),
+    *("reasoning_effort", "request_option"),
 )
 # With other values of these, only a task that met a limit could end differently.
 LIMITS = ("max_steps", "max_cost", "max_total_tokens", "max_tokens")

@@ -69,7 +69,9 @@ async def stream(endpoint: Endpoint, request: Request) -> AsyncGenerator[Event |
         status = error.status_code if error.status_code >= 400 else _STATUS_OF_TYPE.get(error.type or "", 500)
         optional = ["thinking"] if "thinking" in body and endpoint.reasoning_effort != "none" else []
         if body.get("max_tokens") == MAX_TOKENS and not endpoint.max_tokens:
-            optional.insert(0, "long replies")
+            optional.append("long replies")
+        if any(message.images for message in request.messages):
+            optional.append("images")
         raise fault(endpoint, status, error.api_message or error.message, error.response.headers, optional) from error
     except (anthropic.APIError, httpx2.HTTPError, ValueError) as error:
         raise disconnected(endpoint, error) from error

@@ -37,6 +37,7 @@ async def client_for(endpoint: Endpoint) -> AsyncIterator[Client]:
 
 @contextlib.asynccontextmanager
 async def _bedrock(endpoint: Endpoint, shared: dict[str, Any]) -> AsyncIterator[Client]:
+    from botocore.eventstream import ParserError
     from botocore.exceptions import BotoCoreError, ClientError
 
     def unusable(error: Exception) -> ModelError:
@@ -52,6 +53,8 @@ async def _bedrock(endpoint: Endpoint, shared: dict[str, Any]) -> AsyncIterator[
         raise unusable(error) from error
     try:
         yield client
+    except ParserError as error:
+        raise ModelError(f"The reply for {endpoint.name} is not in Bedrock's format. Check the base URL.") from error
     except (RuntimeError, BotoCoreError, ClientError) as error:  # Credentials are looked for as a request is signed.
         raise unusable(error) from error
 

@@ -6,7 +6,6 @@ import re
 from collections.abc import AsyncGenerator
 from typing import Any
 
-import httpx2
 from openai.resources import chat as _  # noqa: F401  Loaded now, in the importing thread.
 
 from ...errors import TransientModelError
@@ -14,15 +13,14 @@ from ...events import Event
 from ..base import TOOL_DESCRIPTION, TOOL_NAME, TOOL_SCHEMA, Completion, Image, Message, Native, Request
 from ..endpoint import Endpoint
 from .chat_reply import ChatReply
-from .history import alternating, with_images_apart, with_portable_ids
+from .history import MISTRAL_ID, USUAL_ID, alternating, with_images_apart, with_portable_ids
 from .openai_common import fault_in_stream, optional_parts, session
+from .streams import server_sent_events
 
 _TOOL = {"name": TOOL_NAME, "description": TOOL_DESCRIPTION, "parameters": TOOL_SCHEMA}
 _WHOLE = ("stop", "tool_calls", "function_call", "eos", "eos_token", "stop_sequence", "end_turn")
-# These refuse a user's message straight after a result.
+# These refuse a user's message straight after a result, and any id of a call but nine letters and digits.
 _MISTRAL = re.compile("stral|[mp]ixtral", re.IGNORECASE)
-# A whole tool call may come in one event.
-_MAX_EVENT_BYTES = 2**25
 
 
 async def stream(endpoint: Endpoint, request: Request) -> AsyncGenerator[Event | Completion]:
@@ -45,15 +43,16 @@ async def stream(endpoint: Endpoint, request: Request) -> AsyncGenerator[Event |
             model=endpoint.model_id, messages=[], stream=True, extra_body=body
         ) as response,
     ):
-        response.http_response.headers["content-type"] = "text/event-stream"  # Small servers get this wrong.
-        async for event in httpx2.EventSource(response.http_response, _MAX_EVENT_BYTES):
-            if event.data.startswith("[DONE]"):
+        async for name, data in server_sent_events(response.http_response):
+            if data.startswith("[DONE]"):
                 reply.finish = reply.finish or "stop"
                 break
-            chunk = json.loads(event.data or "null")
-            if isinstance(chunk, dict) and chunk.get("error"):
-                raise fault_in_stream(endpoint, chunk["error"], optional)
-            for item in reply.add(chunk) if isinstance(chunk, dict) else ():
+            chunk = json.loads(data)
+            if not isinstance(chunk, dict):
+                continue
+            if chunk.get("error") or "error" in (name, chunk.get("type"), chunk.get("object")):
+                raise fault_in_stream(endpoint, chunk.get("error") or chunk, optional)
+            for item in reply.add(chunk):
                 yield item
     if reply.finish:
         yield _completion(endpoint, reply, prefix)
@@ -93,8 +92,10 @@ def _messages(endpoint: Endpoint, request: Request) -> tuple[list[dict[str, Any]
         digested = len(entries)
         return digest.hexdigest() if is_bound else ""
 
-    messages = alternating(list(with_portable_ids(request.messages, endpoint.name)) if is_bound else request.messages)
-    for message in with_images_apart(messages, assistant_between=bool(_MISTRAL.search(endpoint.model_id))):
+    is_mistral, messages = bool(_MISTRAL.search(endpoint.model_id)), request.messages
+    if is_bound or is_mistral:
+        messages = tuple(with_portable_ids(messages, endpoint.name, MISTRAL_ID if is_mistral else USUAL_ID))
+    for message in with_images_apart(alternating(messages), assistant_between=is_mistral):
         if message.answers:
             entries.append({"role": "tool", "tool_call_id": message.answers, "content": message.text})
         elif message.role == "user" or not request.tool:

@@ -33,7 +33,7 @@ _REFUSALS = {
     "max_tokens": r"(unsupported|unknown|unrecognized|use).{0,40}max_(completion_)?tokens"
     r"|max_tokens.{0,40}(not (permitted|supported)|unsupported)",
     "reasoning": "reasoning|encrypted content",
-    "long replies": "max_tokens",
+    "long replies": "max_tokens|maximum tokens you requested",
 }
 
 
@@ -55,6 +55,8 @@ def fault(
         return ModelError(f"{name} rejected the key ({status}: {said}). Check {where}.")
     if status == 402 or _NO_CREDIT.search(message):
         return ModelError(f"The account for {name} is out of credit ({said}).")
+    if "long replies" in optional and status == 400 and _refuses("long replies", message):
+        return OptionRefusedError("long replies", rejected)  # vLLM words this as an overflow.
     if status == 413 or (status != 429 and _OVERFLOW.search(message)):
         return ContextOverflowError(f"The request is too long for {name} ({said}).")
     # llama.cpp says these two with the status 500, and OpenRouter with 404.

@@ -7,18 +7,19 @@ from dataclasses import replace
 from ..base import Image, Message
 
 NO_REPLY = "(The turn ended here.)"
-_PORTABLE_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
+USUAL_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
+MISTRAL_ID = re.compile(r"[A-Za-z0-9]{9}")
 
 
-def with_portable_ids(messages: Sequence[Message], origin: str) -> Iterator[Message]:
+def with_portable_ids(messages: Sequence[Message], origin: str, form: re.Pattern[str] = USUAL_ID) -> Iterator[Message]:
     """Give a new id to each call whose own is odd or used before, as with servers that number calls anew each time."""
     used: set[str] = set()
     renamed: dict[str, str] = {}
     for number, message in enumerate(messages):
         if message.actions:
             is_own = message.native is not None and message.native.origin == origin
-            unfit = (a.id for a in message.actions if not is_own and (a.id in used or not _PORTABLE_ID.fullmatch(a.id)))
-            renamed = {old: f"call_{number}_{place}" for place, old in enumerate(unfit)}
+            unfit = (a.id for a in message.actions if not is_own and (a.id in used or not form.fullmatch(a.id)))
+            renamed = {old: f"c{number:05}{place:03}" for place, old in enumerate(unfit)}
             used.update(action.id for action in message.actions)
             if renamed:
                 message = replace(

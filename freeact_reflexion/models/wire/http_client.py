@@ -1,12 +1,11 @@
 """The HTTP client that each SDK is given for the length of one call."""
 
-import ipaddress
 import ssl
 from functools import cache
-from urllib.parse import urlsplit
 
 import httpx2
 
+from ...common.addresses import is_local
 from ...errors import ModelError
 from ..endpoint import Endpoint
 
@@ -18,7 +17,7 @@ def http_client(endpoint: Endpoint) -> httpx2.AsyncClient:
     """It takes the proxy that the environment names, unless the server is on this machine."""
     try:
         return httpx2.AsyncClient(
-            verify=certificates(), timeout=TIMEOUT, follow_redirects=True, trust_env=not _is_local(endpoint.base_url)
+            verify=certificates(), timeout=TIMEOUT, follow_redirects=True, trust_env=not is_local(endpoint.base_url)
         )
     except ImportError as error:
         raise ModelError("The environment names a SOCKS proxy, which needs a package: pip install socksio") from error
@@ -27,15 +26,6 @@ def http_client(endpoint: Endpoint) -> httpx2.AsyncClient:
             "The proxy in HTTPS_PROXY, HTTP_PROXY or ALL_PROXY cannot be used. "
             "Write it as http://HOST:PORT or socks5://HOST:PORT."
         ) from error
-
-
-def _is_local(url: str | None) -> bool:
-    host = urlsplit(url or "").hostname or ""
-    try:
-        address = ipaddress.ip_address(host)
-    except ValueError:
-        return f".{host}".rstrip(".").endswith(".localhost")
-    return address.is_loopback or address.is_unspecified
 
 
 @cache

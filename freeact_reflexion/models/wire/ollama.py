@@ -28,6 +28,7 @@ from ..endpoint import Endpoint, OptionRefusedError
 from .faults import disconnected, fault
 from .history import alternating
 from .http_client import http_client
+from .streams import lines
 
 _TOOL = {"name": TOOL_NAME, "description": TOOL_DESCRIPTION, "parameters": TOOL_SCHEMA}
 # A reply that stops this close to the end of the window was stopped by it.
@@ -71,7 +72,7 @@ async def stream(endpoint: Endpoint, request: Request) -> AsyncGenerator[Event |
         if response.is_error:
             await response.aread()
             raise _refusal(endpoint, response)
-        async for chunk in _objects(response):
+        async for chunk in (json.loads(line) async for line in lines(response) if line.strip()):
             if chunk.get("error"):
                 raise _fault(endpoint, chunk.get("status") or 500, str(chunk["error"]))
             message = chunk.get("message") or {}
@@ -149,18 +150,6 @@ async def _session(endpoint: Endpoint) -> AsyncIterator[httpx2.AsyncClient]:
         raise disconnected(endpoint, error) from error
 
 
-async def _objects(response: httpx2.Response) -> AsyncIterator[dict[str, Any]]:
-    """One to a line. `aiter_lines` would also split at characters that JSON allows inside a string."""
-    pending = ""
-    async for text in response.aiter_text():
-        *lines, pending = (pending + text).split("\n")
-        require_bounded(len(pending))
-        for line in filter(str.strip, lines):
-            yield json.loads(line)
-    if pending.strip():
-        yield json.loads(pending)
-
-
 def _object(response: httpx2.Response) -> dict[str, Any]:
     try:
         value = response.json()
@@ -175,7 +164,8 @@ def _lacks_the_model(response: httpx2.Response) -> bool:
 
 def _refusal(endpoint: Endpoint, response: httpx2.Response) -> ModelError:
     said = _object(response).get("error")
-    if response.status_code in (404, 405) and not _lacks_the_model(response):
+    is_blocked = response.status_code == 403 and "/v1" in (endpoint.base_url or "") and not isinstance(said, str)
+    if is_blocked or (response.status_code in (404, 405) and not _lacks_the_model(response)):
         return OptionRefusedError("native API")  # A gateway may pass on nothing but /v1.
     return _fault(endpoint, response.status_code, str(said or response.text), response.headers)
 
