@@ -169,7 +169,7 @@ def test_at_a_terminal_run_asks_before_the_key_goes_anywhere(kind, here, provide
 @pytest.mark.parametrize("name", ["typing", "__future__", "argparse", "json", "re", "rich", "asyncio"])
 def test_python_m_runs_no_module_from_the_current_folder(here, name):
     (here / f"{name}.py").write_text("open('ran', 'w')")
-    assert cli("lessons", "list").returncode == 0
+    assert cli("lessons", "list", fresh=True).returncode == 0
     assert not (here / "ran").exists()
 
 

@@ -154,7 +154,8 @@ def test_a_window_that_gets_narrower_is_left_with_one_prompt(held_reply, kind):
         terminal.sees("working")
         go_on.set()
         terminal.sees("unverified")
-        assert terminal.text.startswith("· Working in")
+        assert terminal.text.startswith("· Actions are")
+        assert "\n· Working in" in terminal.text
         assert "\n· Say what you want done. /help lists the commands.\n\n> word" in terminal.text
 
 

@@ -14,7 +14,9 @@ import pytest
 from support import code
 
 from freeact_reflexion import Action, CodeActAgent, Completion, Decision, ModelInfo, Price, ScriptedModel
+from freeact_reflexion.common.notes import Note
 from freeact_reflexion.events import TextChunk
+from freeact_reflexion.surroundings import hook as surroundings
 
 GOLDEN = Path(__file__).with_name("golden")
 UPDATE = os.environ.get("FREEACT_TESTS_UPDATE")
@@ -198,7 +200,10 @@ RECORDED_KINDS = set(re.findall(r'"type": "(\w+)"', "".join(p.read_text() for p 
 
 
 @pytest.mark.parametrize("play", TURNS)
-async def test_requests_and_events_are_as_recorded(start, files, play):
+async def test_requests_and_events_are_as_recorded(start, files, play, monkeypatch):
+    # Sizes are recorded, and the names of weekdays and time zones differ in length.
+    today = Note(surroundings.DATE, "Today is Tuesday, 2026-12-29, in the time zone UTC (UTC+00:00).")
+    monkeypatch.setattr(surroundings, "_date", lambda: today)
     (files / "march.csv").write_text("item;amount\na;1\nb;2\n")
     (files / "april.csv").write_text("item;amount\na;4\nb;5\n")
     recorder = Recorder(await start(tools=[price] if play is approval else []))

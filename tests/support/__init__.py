@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -16,8 +15,10 @@ from freeact_reflexion.common.optional import NATIVE_SANDBOX
 from freeact_reflexion.programming.languages import language_named
 from freeact_reflexion.sandbox.backends import docker, image
 
+from .launching import PROGRAM as PROGRAM
+from .launching import cli as cli
+
 ROOT = Path(__file__).parents[2]
-PROGRAM = [sys.executable, "-m", "freeact_reflexion.cli"]
 NOTHING_MAY_SKIP = bool(os.environ.get("FREEACT_TESTS_REQUIRE_ALL"))
 SHARED_DATA = Path(os.environ.get("FREEACT_TESTS_DATA") or ROOT.parent / "shared/data")
 
@@ -88,18 +89,6 @@ async def cancel_at(turn, kind):
         if isinstance(event, kind):
             turn.cancel()
     return await turn.response()
-
-
-def cli(*words, stdin="", env=None, cwd=None):
-    return subprocess.run(
-        [*PROGRAM, *map(str, words)],
-        input=stdin,
-        capture_output=True,
-        encoding="utf-8",
-        errors="replace",
-        env={**os.environ, **(env or {})},
-        cwd=cwd,
-    )
 
 
 def wait_until(condition, seconds=30):
