@@ -24,6 +24,8 @@ TOOL_SCHEMA: dict[str, Any] = {
     "properties": {"code": {"type": "string"}},
     "required": ["code"],
 }
+# In OpenAI's form, which Ollama takes too.
+TOOL_FUNCTION = {"name": TOOL_NAME, "description": TOOL_DESCRIPTION, "parameters": TOOL_SCHEMA}
 
 
 @dataclass(frozen=True)

@@ -10,14 +10,13 @@ from openai.resources import chat as _  # noqa: F401  Loaded now, in the importi
 
 from ...errors import TransientModelError
 from ...events import Event
-from ..base import TOOL_DESCRIPTION, TOOL_NAME, TOOL_SCHEMA, Completion, Image, Message, Native, Request
+from ..base import TOOL_FUNCTION, TOOL_NAME, Completion, Image, Message, Native, Request
 from ..endpoint import Endpoint
 from .chat_reply import ChatReply
 from .history import MISTRAL_ID, USUAL_ID, alternating, with_images_apart, with_portable_ids
 from .openai_common import fault_in_stream, optional_parts, session
 from .streams import server_sent_events
 
-_TOOL = {"name": TOOL_NAME, "description": TOOL_DESCRIPTION, "parameters": TOOL_SCHEMA}
 _WHOLE = ("stop", "tool_calls", "function_call", "eos", "eos_token", "stop_sequence", "end_turn")
 # These refuse a user's message straight after a result, and any id of a call but nine letters and digits.
 _MISTRAL = re.compile("stral|[mp]ixtral", re.IGNORECASE)
@@ -30,7 +29,7 @@ async def stream(endpoint: Endpoint, request: Request) -> AsyncGenerator[Event |
         messages=messages,
         stream_options={"include_usage": True},
         temperature=endpoint.temperature,
-        tools=[{"type": "function", "function": _TOOL}] if request.tool else None,
+        tools=[{"type": "function", "function": TOOL_FUNCTION}] if request.tool else None,
         **{limit: endpoint.max_tokens},
         **_effort(endpoint),
     )

@@ -13,9 +13,8 @@ import httpx2
 from ...errors import ContextOverflowError, ModelError, TransientModelError
 from ...events import Event, TextChunk, ThinkingChunk, Usage
 from ..base import (
-    TOOL_DESCRIPTION,
+    TOOL_FUNCTION,
     TOOL_NAME,
-    TOOL_SCHEMA,
     Action,
     Completion,
     Message,
@@ -30,7 +29,6 @@ from .history import alternating
 from .http_client import http_client
 from .streams import lines
 
-_TOOL = {"name": TOOL_NAME, "description": TOOL_DESCRIPTION, "parameters": TOOL_SCHEMA}
 # A reply that stops this close to the end of the window was stopped by it.
 _NEARLY_FULL = 8
 
@@ -101,7 +99,7 @@ def _body(endpoint: Endpoint, request: Request) -> dict[str, Any]:
     return endpoint.body(
         model=endpoint.model_id,
         messages=[{"role": "system", "content": request.system}, *messages],
-        tools=[{"type": "function", "function": _TOOL}] if request.tool else None,
+        tools=[{"type": "function", "function": TOOL_FUNCTION}] if request.tool else None,
         options={name: value for name, value in options.items() if value is not None},
         think={"none": False, "minimal": "low", "xhigh": "high"}.get(effort or "", effort),
         stream=True,

@@ -8,12 +8,12 @@ from openai.resources import responses as _  # noqa: F401  Loaded now, in the im
 from openai.types.responses import Response
 
 from ...events import Event, TextChunk, ThinkingChunk, Usage
-from ..base import TOOL_DESCRIPTION, TOOL_NAME, TOOL_SCHEMA, Completion, Message, Native, Request, require_bounded
+from ..base import TOOL_FUNCTION, TOOL_NAME, Completion, Message, Native, Request, require_bounded
 from ..endpoint import Endpoint
 from .history import with_portable_ids
 from .openai_common import action, fault_in_stream, optional_parts, session
 
-_TOOL = {"type": "function", "name": TOOL_NAME, "description": TOOL_DESCRIPTION, "parameters": TOOL_SCHEMA}
+_TOOL = {"type": "function", **TOOL_FUNCTION}
 
 
 async def stream(endpoint: Endpoint, request: Request) -> AsyncGenerator[Event | Completion]:
