@@ -74,6 +74,11 @@ def build_parser(may_repair: bool = True) -> tuple[argparse.ArgumentParser, list
     _lessons(add_family(top, "lessons", "what has been learnt"))
     _sessions(add_family(top, "sessions", "past sessions"))
     _evaluation(add_family(top, "eval", "measure a model and a strategy"))
+    servers = add_family(top, "serve", "work inside another program, over standard input and output")
+    add_command(
+        servers, "mcp", "serve_mcp.main", "offer the sandbox and skills to an MCP client", "workspace", "sandbox"
+    )
+    add_command(servers, "acp", "serve_acp.main", "offer the agent to an editor", *_AGENT, "--approve --no-approve")
     examined = ("model", "workspace", _BACKEND)
     add_command(
         top, "doctor", "doctor.main", "what works on this machine, and how to fix the rest", *examined, json=True

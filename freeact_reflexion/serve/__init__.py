@@ -1,0 +1,1 @@
+"""The sandbox and the agent inside other programs: an MCP server, and an agent for editors over ACP."""
