@@ -7,9 +7,9 @@ from pathlib import Path
 import platformdirs
 
 from ..storage import settings, trust
-from .consent import Consent
+from .consent import Consent, ServerConsent
 from .options import FOR_ONE_PROVIDER, OPTIONS
-from .project_files import ProjectFile
+from .project_files import ProjectFile, is_project
 from .settings_files import Values, from_toml, from_variables
 
 
@@ -17,9 +17,17 @@ def user_file() -> Path:
     return platformdirs.user_config_path("freeact-reflexion") / "config.toml"
 
 
+def is_server(arguments: Namespace) -> bool:
+    """Whether the command speaks a protocol on standard input and output."""
+    return bool(arguments.handler.startswith("serve_"))
+
+
 def complete(arguments: Namespace, may_ask: bool) -> set[str]:
-    """Return the settings that have a value from anywhere. `arguments.flags` keeps those of the command line."""
-    consent = Consent(arguments.trust_settings, may_ask)
+    """Return the settings that have a value from anywhere. `arguments.flags` keeps those of the command line.
+
+    A server is never asked. Its `arguments.notices` say what was ignored, for a host that hides standard error.
+    """
+    consent = _consent(arguments, may_ask)
     flags = {key: value for key in OPTIONS if (value := getattr(arguments, key, None)) is not None}
     environment, users = from_variables(os.environ, flags), {}
     if user_file().is_file() and consent.allows_loading(user_file(), {}, ""):
@@ -37,8 +45,34 @@ def complete(arguments: Namespace, may_ask: bool) -> set[str]:
         layers = [flags, from_variables(variables, flags), project, users]
     vars(arguments).update(_merged(*layers), flags=flags)
     if arguments.mcp_config and Path(arguments.mcp_config).is_file():
-        consent.allows_loading(Path(arguments.mcp_config), {}, "")
+        is_users_choice = arguments.mcp_config == in_force["mcp_config"]
+        if not _allows_mcp_file(Path(arguments.mcp_config), is_users_choice, consent) and is_server(arguments):
+            arguments.mcp_config = None
     return {key for layer in layers for key in layer}
+
+
+def _consent(arguments: Namespace, may_ask: bool) -> Consent:
+    if not is_server(arguments):
+        return Consent(arguments.trust_settings, may_ask)
+    if arguments.trust_settings:
+        # The flag covers the folder that the server started in, and no other file or later folder.
+        arguments.trusted_folder, arguments.trust_settings = Path.cwd(), False
+    consent = ServerConsent(getattr(arguments, "trusted_folder", None) == Path.cwd(), may_ask=False)
+    arguments.notices = consent.notices
+    return consent
+
+
+def _allows_mcp_file(path: Path, is_users_choice: bool, consent: Consent) -> bool:
+    """Where a folder's settings name the file, consent to those covers it.
+
+    A host passes the same flag in every folder, so a server cannot take that as consent to a file of this folder.
+    """
+    content = trust.read_unchecked(path)
+    if not consent.allows_loading(path, {}, content):
+        return False
+    in_project = is_project(Path.cwd()) and Path.cwd() in (*path.absolute().parents, *path.resolve().parents)
+    in_doubt = isinstance(consent, ServerConsent) and is_users_choice and (in_project or not path.is_absolute())
+    return consent.allows_powers(path.absolute(), {"the MCP servers": []} if in_doubt else {}, content)
 
 
 def _merged(*given: Values) -> Values:

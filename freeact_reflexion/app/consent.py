@@ -1,13 +1,14 @@
 """Decides whether a settings file is obeyed, and asks the user where that is possible."""
 
 import re
+import shlex
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..common.masking import secret_fields
 from ..common.text import one_line, visible
-from ..storage import trust
+from ..storage import settings, trust
 
 MAX_SHOWN = 300
 _SECRET = re.compile("key|token|secret|pass", re.IGNORECASE)
@@ -37,15 +38,16 @@ class Consent:
 
     def allows_powers(self, path: Path, powerful: dict[str, list[str]], content: str) -> bool:
         """`powerful` maps the names of the file's powerful settings to their values, as they are written."""
+        if self.granted and not trust.consent(path, content):
+            # Also if nothing is powerful now: that can depend on the flags of a later command.
+            trust.record_consent(path, content, True)
         if not powerful:
             return True
         answer, names = trust.consent(path, content), ", ".join(powerful)
-        if self.granted and not answer:
-            trust.record_consent(path, content, answer := True)
-        elif answer is None and not self.may_ask:
+        if answer is None and not self.may_ask:
             _say(f"Obeying {names} from {path}. --no-project-settings ignores it; --trust-settings ends this notice.")
             return True
-        elif answer is None:
+        if answer is None:
             title = f"{path} has settings that could send away your keys and files, or run code on this machine:"
             reply = _ask(title, powerful, "Obey them? y(es), n(o): ")
             answer = reply in ("y", "yes")
@@ -54,6 +56,45 @@ class Consent:
         if not answer:
             _say(f"Going on without {names} from {path}. --trust-settings obeys them.")
         return bool(answer)
+
+
+@dataclass(frozen=True)
+class ServerConsent(Consent):
+    """A server never asks, since its input is the protocol, and obeys only what the user has vouched for.
+
+    Its flags stand in a host's configuration, where nobody has read the folder that they will meet. So `granted` is
+    never recorded, and does not cover a file that sandboxed code could have written. `notices` keeps what was said.
+    """
+
+    notices: list[str] = field(default_factory=list)
+
+    def allows_loading(self, path: Path, powerful: dict[str, list[str]], content: str) -> bool:
+        if trust.read_settings(path) is not None:
+            return True
+        why = "it is new or changed, in a folder that sandboxed code could write"
+        self._notify(f"Ignoring {path}: {why}. {_how_to_vouch(path)}")
+        return False
+
+    def allows_powers(self, path: Path, powerful: dict[str, list[str]], content: str) -> bool:
+        if not powerful or trust.consent(path, content):
+            return True
+        names = ", ".join(powerful)
+        if self.granted:
+            risk = "That flag trusts any folder in which this server is started."
+            self._notify(f"Obeying {names} from {path} because of --trust-settings. {risk} {_how_to_vouch(path)}")
+        else:
+            self._notify(f"Ignoring {names} from {path}: you have not vouched for it. {_how_to_vouch(path)}")
+        return self.granted
+
+    def _notify(self, line: str) -> None:
+        self.notices.append(line)
+        _say(line)
+
+
+def _how_to_vouch(path: Path) -> str:
+    is_settings = path in (settings.toml_path(), settings.dotenv_path()) or path.suffix == ".toml"
+    flag = "" if is_settings else f" --mcp-config {shlex.quote(str(path))}"
+    return f"To vouch for it, read it, then run `freeact-reflexion serve trust{flag}` in {Path.cwd()}."
 
 
 def _ask(title: str, powerful: dict[str, list[str]], question: str) -> str:

@@ -11,6 +11,11 @@ from .options import OPTIONS
 from .settings_files import Values, from_toml, from_variables
 
 
+def is_project(folder: Path) -> bool:
+    """The home folder and those above it are where hosts start a server for want of a project."""
+    return folder != folder.parent and not Path.home().resolve().is_relative_to(folder)
+
+
 class ProjectFile:
     """`values` are the settings that it holds. A mistake in it is only raised once it is to be obeyed."""
 

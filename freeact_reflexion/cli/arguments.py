@@ -79,6 +79,9 @@ def build_parser(may_repair: bool = True) -> tuple[argparse.ArgumentParser, list
         servers, "mcp", "serve_mcp.main", "offer the sandbox and skills to an MCP client", "workspace", "sandbox"
     )
     add_command(servers, "acp", "serve_acp.main", "offer the agent to an editor", *_AGENT, "--approve --no-approve")
+    add_command(
+        servers, "trust", "vouch.main", "let the servers obey this folder's settings as they are now", "--mcp-config"
+    ).set_defaults(trust_settings=True)
     examined = ("model", "workspace", _BACKEND)
     add_command(
         top, "doctor", "doctor.main", "what works on this machine, and how to fix the rest", *examined, json=True
