@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from .core.context import RunContext as RunContext
     from .core.hooks import Hooks as Hooks
     from .core.hooks import Withdrawal as Withdrawal
+    from .core.operations import Operation as Operation
     from .core.prompt import Prompt as Prompt
     from .core.results import AttemptResult as AttemptResult
     from .core.stream import Turn as Turn
@@ -59,6 +60,7 @@ _NAMES = {
     "common.notes": "Note",
     "core.context": "RunContext",
     "core.hooks": "Hooks Withdrawal",
+    "core.operations": "Operation",
     "core.prompt": "Prompt",
     "core.results": "AttemptResult",
     "core.stream": "Turn",

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Awaitable, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import replace
-from typing import Unpack
+from typing import Literal, Unpack
 
 from .checkpoints.diffs import unified_diff
 from .common.cancelling import uninterrupted
@@ -41,6 +41,9 @@ class CodeActAgent:
 
     With `user_rules` it also follows the rules of the person who runs it. With `remember`, the model can keep words
     from a task as a rule. If that is a function, it is asked whether to keep a rule in other words.
+
+    `sub_model` is behind the kernel's `llm`, `llm_map` and `subagent`. By default that is `model`, and with False
+    they are switched off.
     """
 
     def __init__(
@@ -58,8 +61,9 @@ class CodeActAgent:
         hooks: Iterable[Hooks] = (),
         user_rules: bool = False,
         remember: bool | RuleConfirmer = True,
+        sub_model: Model | Literal[False] | None = None,
     ) -> None:
-        for given in (model, reflector_model or model):
+        for given in (model, reflector_model or model, sub_model or model):
             if not (hasattr(given, "stream") and hasattr(given, "info")):
                 raise InputError(f"{given!r} is not a model. Pass one such as Claude(), or load_model(NAME).")
         if not isinstance(executor, Executor):
@@ -83,6 +87,8 @@ class CodeActAgent:
             reflect,
             approve,
             checked_hooks(hooks),
+            sub_model,
+            executor.model_functions.tools,
         )
 
     @property
@@ -119,7 +125,8 @@ class CodeActAgent:
             def pass_on(event: Event) -> None:
                 (ending.append if isinstance(event, TurnFinished) else listener)(event)
 
-            ctx = replace(self._context(session, hooks, options.limits, pass_on, run_id), on_timeout=options.on_timeout)
+            ctx = self._context(session, hooks, options.limits, pass_on, run_id)
+            ctx = replace(ctx, on_timeout=options.on_timeout, deps=options.deps)
             for notice in session.take_notices():
                 ctx.emit(notice)
             instructions = Instructions(options.answers, options.skill_sources, self._system_extension, options.images)
@@ -127,7 +134,10 @@ class CodeActAgent:
                 options.strategy, options.verifiers, options.protect, options.attempts, hooks.critiques
             )
             try:
-                with self._executor.memory_functions.serving(hooks.caller(ctx)):
+                with (
+                    self._executor.memory_functions.serving(hooks.caller(ctx)),
+                    self._executor.model_functions.serving(hooks.delegation(ctx, instructions)),
+                ):
                     await run_turn(ctx, instructions, verification)
             finally:
                 try:
@@ -230,7 +240,9 @@ class CodeActAgent:
         return AttemptResult(number, turn.response.text if turn.response else "", tuple(turn.steps), verdict)
 
     async def _load_prices(self, options: Options) -> None:
-        for model in filter(None, (self.model, self._reflector_model, *options.strategy.models)):
+        for model in filter(
+            None, (self.model, self._reflector_model, self._config.sub_model or None, *options.strategy.models)
+        ):
             await prices.load(model.info)
             if options.limits.max_cost is not None:
                 require_price(model)
@@ -241,7 +253,7 @@ class CodeActAgent:
         with lock.held():
             lock.last_user = self.session
             lock.kernel_users.add(self.session)
-            for model in (self.model, self._reflector_model):
+            for model in (self.model, self._reflector_model, self._config.sub_model or None):
                 mask_credentials(model, self._executor.mask)
             session = await self._session()
             await uninterrupted(session.load_variables())

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from .common.masking import Masker
+from .core.context import RunContext
 from .errors import InputError
 from .events import Emit, Event, Notice, Progress
 from .executor import Executor
@@ -28,6 +29,7 @@ from .storage import settings, trust
 from .storage.workdir_lock import WorkdirLock
 from .storage.workspace import StrPath, Workspace, new_id, several, working_folder
 from .tools.mcp_config import read_servers
+from .tools.model_functions import ModelFunctions
 from .tools.web_search import web_search_tool
 from .turn_lock import TurnLock
 
@@ -71,7 +73,7 @@ async def execution_environment(
     mounted = tuple(Mount.parse(os.fspath(mount)) for mount in several(mounts))
     libraries = skill_folders(workspace, several(skills_dirs), saved_skills)
     variables = _variables(env, emit)
-    own_tools = list(map(HostTool, tools))
+    own_tools = [HostTool(tool, caller_type=RunContext) for tool in tools]
     mcp_files = [Path(mcp_config).expanduser().absolute()] if mcp_config else []
     servers = [server for path in mcp_files for server in read_servers(path)]
     if not isinstance(network, bool):
@@ -112,8 +114,9 @@ async def execution_environment(
             running = tuple(server.name for server in servers if server.name not in failed)
             own_tools, spec = [*own_tools, *mcp_tools], replace(spec, mcp_servers=running, failed_mcp_servers=failed)
         built_in = library_tools(Library(workspace, libraries, own_tools), backend.skills_path)
-        memory_functions = MemoryFunctions(workspace, taken=[tool.name for tool in own_tools])
-        built_in += memory_functions.tools.values()
+        taken = [tool.name for tool in own_tools]
+        memory_functions, model_functions = MemoryFunctions(workspace, taken), ModelFunctions(workspace, taken)
+        built_in += [*memory_functions.tools.values(), *model_functions.tools.values()]
         spec = replace(spec, tools=distinct([*own_tools, *built_in, *([web_search_tool()] if network else [])]))
         workspace.create()
         workdir_lock.folder.mkdir(exist_ok=True)
@@ -121,7 +124,8 @@ async def execution_environment(
             if not grant.read_only:
                 trust.expose(grant.path, [*spec.private, settings.toml_path(), *mcp_files])
         spec = await project.prepare(backend, spec, mask)
-        executor = Executor(backend, spec, mask, workspace, TurnLock(workdir_lock), memory_functions, emit)
+        turn_lock = TurnLock(workdir_lock)
+        executor = Executor(backend, spec, mask, workspace, turn_lock, memory_functions, model_functions, emit)
         exits.push_async_callback(executor.close)
         exits.push_async_callback(executor.turn_lock.end)
         with project.explaining_failure(spec):

@@ -299,6 +299,31 @@ class ToolCalled(Event):
 
 
 @dataclass(frozen=True)
+class SubagentStarted(Event):
+    """An action has handed `task` to a subagent. `id` is that run's, as in the log."""
+
+    id: str
+    task: str
+
+
+@dataclass(frozen=True)
+class SubagentStep(Event):
+    """A subagent has run an action in its own kernel."""
+
+    id: str
+    step: Step
+
+
+@dataclass(frozen=True)
+class SubagentFinished(Event):
+    """A subagent has ended. `reason` says why, if it has no `answer`."""
+
+    id: str
+    answer: str
+    reason: str = ""
+
+
+@dataclass(frozen=True)
 class Compacted(Event):
     """The conversation was shortened, from `before` to `after` characters, by cutting and perhaps by a summary."""
 

@@ -9,6 +9,7 @@ from .sandbox.kernel_sandbox import KernelSandbox
 from .sandbox.spec import Backend, SandboxSpec
 from .skills import freeact_search
 from .storage.workspace import Workspace
+from .tools.model_functions import ModelFunctions
 from .turn_lock import TurnLock
 
 
@@ -16,7 +17,7 @@ class Executor(KernelSandbox):
     """A stateful kernel in a sandbox. Calls made at the same time run one after another.
 
     It adds to the sandbox what an agent needs to find: the workspace, the lock that agents share, and the kernel's
-    functions for memory.
+    functions for memory and for models.
     """
 
     def __init__(
@@ -27,12 +28,14 @@ class Executor(KernelSandbox):
         workspace: Workspace,
         turn_lock: TurnLock,
         memory_functions: MemoryFunctions,
+        model_functions: ModelFunctions,
         emit: Emit,
     ) -> None:
         super().__init__(backend, spec, mask)
         self.workspace = workspace
         self.turn_lock = turn_lock
         self.memory_functions = memory_functions
+        self.model_functions = model_functions
         self._emit = emit
 
     async def get_module_sources(self, module_names: Sequence[str]) -> str:

@@ -11,6 +11,7 @@ from .core.limits import Limits
 from .errors import InputError
 from .sandbox.protocol import OnTimeout
 from .storage.workspace import StrPath, several
+from .tools.model_functions import ConfirmCost
 from .verification.attempt import Verifier
 from .verification.strategies import ResetStrategy, load_strategy
 from .verification.verifiers import as_verifiers
@@ -32,6 +33,8 @@ class RunOptions(TypedDict, total=False):
     output_type: Any
     skill_sources: str | None
     images: StrPath | Iterable[StrPath]
+    deps: Any
+    confirm_cost: ConfirmCost
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,8 @@ class Options:
     skill_sources: str
     images: tuple[Path, ...]
     on_timeout: OnTimeout
+    deps: Any
+    confirm_cost: ConfirmCost
 
     @classmethod
     def of(cls, options: RunOptions) -> "Options":
@@ -64,10 +69,18 @@ class Options:
         answers, sources = AnswerFormat(options.get("output_type")), options.get("skill_sources") or ""
         if missing := next((image for image in images if not image.is_file()), None):
             raise InputError(f"There is no image {missing}.")
-        if (on_timeout := options.get("on_timeout")) is not None and not inspect.iscoroutinefunction(on_timeout):
-            raise InputError(f"on_timeout= takes a function that is defined with `async def`, not {on_timeout!r}.")
         sources = bounded(sources, "skill_sources")
-        return cls(limits, verifiers, strategy, attempts, protect, answers, sources, images, on_timeout)
+        on_timeout, confirm_cost = (_async_function(given, name) for name in ("on_timeout", "confirm_cost"))
+        deps = options.get("deps")
+        return cls(
+            limits, verifiers, strategy, attempts, protect, answers, sources, images, on_timeout, deps, confirm_cost
+        )
+
+
+def _async_function(options: dict[str, Any], name: str) -> Any:
+    if (function := options.get(name)) is not None and not inspect.iscoroutinefunction(function):
+        raise InputError(f"{name}= takes a function that is defined with `async def`, not {function!r}.")
+    return function
 
 
 def checked_task(text: str) -> str:

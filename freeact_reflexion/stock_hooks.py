@@ -5,17 +5,21 @@ import inspect
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from functools import partial
+from typing import Literal
 
 from .common.decisions import Approver
 from .core.context import RunContext
 from .core.hooks import Hooks
+from .core.prompt import Instructions
 from .errors import InputError
 from .events import Response
 from .memory.store import Memory
 from .memory.store_access import StoreAccess, notices_to
 from .memory_functions import Caller
+from .models.base import Model
 from .reflection.credit import CreditHook
 from .reflection.hook import ReflectionHook
+from .reflection.learning import Learning
 from .rules.hook import RulesHook
 from .rules.keeping import RuleConfirmer, RuleKeeper
 from .run_options import Options
@@ -29,14 +33,15 @@ from .small_models.hook import SmallModelHook
 from .surroundings.hook import SurroundingsHook
 from .surroundings.named_files import NamedFilesHook
 from .tools.approval import ApprovalHook
+from .tools.model_functions import Delegation, ModelFunctionsHook
 from .verification.verifiers import Check
 
-_METHODS = [name for name in vars(Hooks) if not name.startswith("_")]
+_METHODS = [name for name in vars(Hooks) if inspect.iscoroutinefunction(getattr(Hooks, name))]
 
 
 @dataclass(frozen=True)
 class AgentConfig:
-    """The features that an agent was made with. `memory_functions` names those that its kernel has."""
+    """The features that an agent was made with. `memory_functions` and `model_functions` name its kernel's."""
 
     library: Library
     memory: bool | Memory
@@ -46,6 +51,8 @@ class AgentConfig:
     reflect: bool
     approve: Approver | None
     hooks: tuple[Hooks, ...]
+    sub_model: Model | Literal[False] | None
+    model_functions: Collection[str]
 
     def open_memory(self, on_notice: Callable[[str], None] | None = None) -> Memory | None:
         if self.memory is True:
@@ -71,7 +78,9 @@ class TurnHooks:
         learning, store = turn.learning, StoreAccess(config.open_memory, is_on=bool(config.memory))
         earlier_steps = tuple(step for past in earlier for step in past.steps)
         self.critiques = learning.critiques
-        self._config, self._turn_id = config, turn.id
+        self._config, self._turn_id, self._store = config, turn.id, store
+        self._confirm_cost = options.confirm_cost if options else None
+        self._model_functions = ModelFunctionsHook(() if config.sub_model is False else config.model_functions)
         self._skills = SkillsHook(config.library, turn, earlier, learning.taught)
         self._made_under = MadeUnderHook(config.library, learning.followed)
 
@@ -99,11 +108,27 @@ class TurnHooks:
             RulesHook(store, learning, self._keeper, functions, not teaches, config.reflect),
             surroundings,
             *([NamedFilesHook()] if reads_unasked else []),
+            self._model_functions,
             SmallModelHook(self._skills),
-            *config.hooks,
+            *self._users_hooks(),
         ]
-        if config.approve:  # Last, so that what a person approves is what runs.
-            self.in_order.append(ApprovalHook(config.approve))
+
+    def delegation(self, ctx: RunContext, instructions: Instructions) -> Delegation | None:
+        """What the kernel's model functions do in this turn."""
+        if (model := self._config.sub_model) is False:
+            return None
+        return Delegation(model or ctx.model, self._confirm_cost, instructions, self._for_subagent)
+
+    def _for_subagent(self) -> list[Hooks]:
+        """A subagent follows the rules and is approved like its parent. It learns nothing, and saves no skill."""
+        keeper = RuleKeeper(self._store, [], list, None)
+        rules = RulesHook(self._store, Learning(), keeper, (), judges_corrections=False, reflect=False)
+        drift, small = DriftHook(self._config.library), SmallModelHook(self._skills)
+        return [drift, rules, self._model_functions, small, *self._users_hooks()]
+
+    def _users_hooks(self) -> list[Hooks]:
+        """Approval comes last, so that what a person approves is what runs."""
+        return [*self._config.hooks, *([ApprovalHook(self._config.approve)] if self._config.approve else [])]
 
     def caller(self, ctx: RunContext) -> Caller:
         """What the kernel's memory functions do in this turn."""
@@ -124,4 +149,6 @@ def checked_hooks(given: Iterable[Hooks]) -> tuple[Hooks, ...]:
         for name in _METHODS:
             if not inspect.iscoroutinefunction(getattr(hook, name)):
                 raise InputError(f"{type(hook).__name__}.{name} must be defined with `async def`.")
+        if inspect.isasyncgenfunction(hook.around_operation) or inspect.iscoroutinefunction(hook.around_operation):
+            raise InputError(f"{type(hook).__name__}.around_operation must be marked with @asynccontextmanager.")
     return hooks

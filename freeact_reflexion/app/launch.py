@@ -61,7 +61,7 @@ def turn_options(a: Namespace, models: Models) -> RunOptions:
     }
     Options.of(options)
     if a.max_cost:
-        for model in filter(None, (models.actor, models.reflector, *models.rotation)):
+        for model in models.all:
             require_price(model)
     return options
 
@@ -97,6 +97,7 @@ async def started(
                 hooks=[] if getattr(a, "batch", None) else [KeepFlags(a, models.actor.info.name)],
                 user_rules=True,
                 remember=remember,
+                sub_model=models.sub,
             )
             yield agent, {"skill_sources": await env.executor.get_module_sources(modules)}
     finally:

@@ -19,9 +19,14 @@ class Models:
     actor: Chosen
     reflector: Chosen | None
     rotation: list[Chosen]
+    sub: Chosen | None = None
+
+    @property
+    def all(self) -> list[Chosen]:
+        return [model for model in (self.actor, self.reflector, self.sub, *self.rotation) if model]
 
     async def prepare(self) -> None:
-        for model in filter(None, (self.actor, self.reflector, *self.rotation)):
+        for model in self.all:
             await model.prepare()
 
 
@@ -43,7 +48,8 @@ def choose_models(arguments: Namespace, emit: Emit, on_screen: Emit | None = Non
     if isinstance(actor, RemoteModel) and actor.given_url:
         (on_screen or emit)(Notice(_what_is_in_force(actor.info)))
     reflector = another_model(a.reflector_model, a, actor) if a.reflector_model else None
-    return Models(actor, reflector, [another_model(name, a, actor) for name in a.rotate_model])
+    sub = another_model(a.sub_model, a, actor) if a.sub_model else None
+    return Models(actor, reflector, [another_model(name, a, actor) for name in a.rotate_model], sub)
 
 
 def another_model(name: str, arguments: Namespace, first: Chosen) -> Chosen:

@@ -70,6 +70,7 @@ GROUPS = {
         Option("base-url", "URL", "the server; with openai/NAME, any that speaks Chat Completions"),
         Option("api-key", "KEY", "the key, if it is not in the environment or .env"),
         Option("reflector-model", "NAME", "the model for critiques, judging and skills (default: the acting model)"),
+        Option("sub-model", "NAME", "the model behind llm, llm_map and subagent (default: the acting model)"),
         Option("actions", "FORM", "tool or fenced: how the model writes actions", one_of("tool", "fenced")),
         Option("vision", "on|off", "whether the model is shown plots (default: by provider)", switch),
         Option("small", "on|off", "whether the model is coached as a small one (default: on for local/)", switch),

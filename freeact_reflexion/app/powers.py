@@ -33,7 +33,7 @@ HARMLESS = frozenset({
     "model_name", "reflector_model", "rotate_model", "actions", "vision", "small", "temperature", "max_tokens",
     "context_window", "price", "memory_limit", "cpus", "max_processes", "step_timeout", "judge", "protect",
     "attempts", "max_steps", "max_cost", "max_total_tokens", "no_reflect", "no_memory", "no_skills", "confirm",
-    "no_project_settings", "reasoning_effort",
+    "no_project_settings", "reasoning_effort", "sub_model",
 })  # fmt: skip
 POWERFUL: dict[str, Test] = {
     **dict.fromkeys(("base_url", "api_key", "mcp_config", "mount", "env", "ipybox_tag", "python", "setup"), _always),

@@ -1,7 +1,7 @@
 """`RunContext`: everything that one run of the agent works with."""
 
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from ..checkpoints.checkpointer import Checkpoint, Checkpointer
 from ..common.masking import Masker
@@ -12,6 +12,7 @@ from ..models.model_client import Budget, ModelClient, Reply
 from ..sandbox.protocol import OnTimeout, Sandbox
 from ..storage.workspace import new_id
 from .limits import Limits
+from .operations import Operation
 
 if TYPE_CHECKING:
     from .hooks import HookChain
@@ -31,7 +32,7 @@ class RunContext:
 
     `model` writes the actions, and `reflector` answers all other calls. `start` is the checkpoint that the turn
     began with. `events` lists what this run and its children have emitted so far. `on_timeout` is asked whether
-    a long action may go on.
+    a long action may go on. `deps` is whatever the turn's caller gave for its own tools and hooks.
     """
 
     task: str
@@ -52,6 +53,7 @@ class RunContext:
     parent_id: str | None = None
     on_timeout: OnTimeout = None
     events: list[Event] = field(default_factory=list, repr=False)
+    deps: Any = field(default=None, repr=False)
 
     @property
     def usage(self) -> Usage:
@@ -74,7 +76,8 @@ class RunContext:
         """Send a request to `model` if its purpose is an action, and otherwise to `reflector`."""
         model = self.model if request.purpose == "action" else self.reflector
         request = await self.hooks.before_model_call(self, request)
-        reply = await ModelClient(model, self.mask, self.budget, self.emit).call(request)
+        async with self.hooks.around(self, Operation("model_call", model.info.name, request)) as operation:
+            reply = operation.result = await ModelClient(model, self.mask, self.budget, self.emit).call(request)
         await self.hooks.after_model_call(self, request, reply)
         return reply
 

@@ -1,6 +1,7 @@
 """`Hooks`: the one way to join in a turn, for the agent's own features and for users' alike."""
 
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
@@ -12,6 +13,7 @@ from ..events import ApprovalDecided, ExecutionResult, Step, ToolCalled
 from ..models.base import Request
 from ..models.model_client import Reply
 from .context import RunContext
+from .operations import Operation
 from .prompt import Prompt
 from .results import AttemptResult
 
@@ -35,6 +37,11 @@ class Hooks:
     Each method does nothing by default, and returns None to change nothing. They are defined in the order in which a
     turn calls them.
     """
+
+    @asynccontextmanager
+    async def around_operation(self, ctx: RunContext, operation: Operation) -> AsyncIterator[None]:
+        """Enclose a turn, a subagent, a model call, an action or a tool's call, as for timing or tracing it."""
+        yield
 
     async def before_attempt(self, ctx: RunContext, prompt: Prompt) -> Prompt | None:
         """Return a changed prompt, such as one with another note."""
@@ -75,11 +82,25 @@ class HookChain:
 
     def __init__(self, hooks: Sequence[Hooks]) -> None:
         self._hooks = tuple(hooks)
+        self._enclosing = [hook for hook in hooks if _overrides(hook, "around_operation")]
 
     def any_overrides(self, method: str) -> bool:
-        return any(
-            getattr(getattr(hook, method), "__func__", None) is not getattr(Hooks, method) for hook in self._hooks
-        )
+        return any(_overrides(hook, method) for hook in self._hooks)
+
+    @asynccontextmanager
+    async def around(self, ctx: RunContext, operation: Operation) -> AsyncIterator[Operation]:
+        """The first hook is outermost. An exception goes on even if one of them swallows it."""
+        raised: BaseException | None = None
+        async with AsyncExitStack() as exits:
+            for hook in self._enclosing:
+                await exits.enter_async_context(hook.around_operation(ctx, operation))
+            try:
+                yield operation
+            except BaseException as error:
+                raised = error
+                raise
+        if raised:
+            raise raised
 
     async def before_attempt(self, ctx: RunContext, prompt: Prompt) -> Prompt:
         return await self._pass_along("before_attempt", ctx, prompt)
@@ -147,6 +168,10 @@ class HookChain:
             if not decision.run:
                 return decision
         return Decision(True, code)
+
+
+def _overrides(hook: Hooks, method: str) -> bool:
+    return getattr(getattr(hook, method), "__func__", None) is not getattr(Hooks, method)
 
 
 def _checked(returned: Any, expected: type[T], hook: Hooks, method: str) -> T:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from ..common.text import as_on_screen, counted, fenced, one_line, paragraphs, shorten
 from ..errors import ModelError
 from ..events import ActionFinished, ActionStarted, ExecutionResult, Failure, Notice, OutputChunk, Remark, Replied, Step
+from ..models.base import TOOL_NAME
 from ..models.conversation import History
 from ..models.images import load_images
 from ..models.model_client import Reply
@@ -17,6 +18,7 @@ from .compaction import ask_within_window
 from .context import RunContext
 from .describing import findings_text
 from .limits import why_stuck
+from .operations import Operation
 from .prompt import Prompt, put_prompt
 from .results import StepLoopResult
 
@@ -90,7 +92,10 @@ async def _take_step(ctx: RunContext, reply: Reply, attempt: int) -> Step | None
 
     async with ctx.checkpointer.acting():  # What happens to files in here can be undone.
         warnings += _announce_missing_checkpoints(ctx)
-        step = await _execute(ctx, reply.code if decision.code is None else decision.code, attempt)
+        code = reply.code if decision.code is None else decision.code
+        async with ctx.hooks.around(ctx, Operation("action", TOOL_NAME, ctx.mask(code))) as operation:
+            step = await _execute(ctx, code, attempt)
+            operation.result = step.result
 
     if warnings:
         conversation.append(f"[{' '.join(warnings)}]")

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from ..checkpoints.history import work_paths
@@ -13,7 +12,6 @@ from ..events import (
     FilesChanged,
     Notice,
     Response,
-    ToolCalled,
     TurnFinished,
     TurnJudged,
 )
@@ -23,26 +21,29 @@ from ..models.model_client import BudgetExceededError
 from ..storage.start_up import start_up_modules
 from .attempts import Verification, run_attempts
 from .context import RunContext
+from .operations import Operation
 from .prompt import Instructions
 from .response import with_totals
 from .results import AttemptResult
+from .tool_calls import serving_tool_calls
 
 
 async def run_turn(ctx: RunContext, instructions: Instructions, verification: Verification) -> None:
     """Run a turn whose checkpoint has been started. Whatever happens, its last event is `TurnFinished`."""
     response = Response("", "error", INTERRUPTED)
     modules_before = start_up_modules(ctx.checkpointer.files.folder.root)
-    decide = partial(ctx.hooks.before_tool_call, ctx) if ctx.hooks.any_overrides("before_tool_call") else None
     try:
-        instructions = replace(instructions, images=await _load_images(ctx, instructions.image_files))
-        with ctx.sandbox.screening_tool_calls(decide, partial(_report_tool_call, ctx)):
-            async with verification.prepared(ctx):
-                best = await run_attempts(ctx, instructions, verification)
-        result = best.result
-        response = Response(result.answer, best.status, best.reason, result.value, result.verdict)
-        await ctx.hooks.on_verdict(ctx, result)
-    except BudgetExceededError as error:
-        response = Response("", "limit", str(error))
+        async with ctx.hooks.around(ctx, Operation("turn", ctx.model.info.name, ctx.task)) as operation:
+            try:
+                instructions = replace(instructions, images=await _load_images(ctx, instructions.image_files))
+                async with serving_tool_calls(ctx), verification.prepared(ctx):
+                    best = await run_attempts(ctx, instructions, verification)
+                result = best.result
+                response = Response(result.answer, best.status, best.reason, result.value, result.verdict)
+                await ctx.hooks.on_verdict(ctx, result)
+            except BudgetExceededError as error:
+                response = Response("", "limit", str(error))
+            operation.result = replace(response, usage=ctx.usage)
     except Exception as error:
         response = replace(response, status="error", reason=ctx.mask(str(error)))
         raise
@@ -64,11 +65,6 @@ async def _load_images(ctx: RunContext, files: Sequence[Path]) -> tuple[Image, .
     if len(images) < len(files) or (images and not ctx.model.info.vision):
         ctx.emit(Notice("The model is not shown every image: it cannot see, or they are unreadable or over four."))
     return images
-
-
-async def _report_tool_call(ctx: RunContext, call: ToolCalled) -> None:
-    ctx.emit(call)
-    await ctx.hooks.after_tool_call(ctx, call)
 
 
 def _warn_of_start_up_modules(ctx: RunContext, before: dict[str, object]) -> None:

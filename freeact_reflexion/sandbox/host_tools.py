@@ -1,23 +1,20 @@
 """Host tools: the embedding program's functions, callable from the kernel."""
 
-import ast
 import asyncio
-import contextlib
 import inspect
 import json
 import keyword
-import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from typing import Any, Literal
 
-from ..common.decisions import Decision
-from ..common.text import paragraphs, shorten
+from ..common.text import paragraphs
 from ..errors import InputError
-from ..events import ToolCalled
 from .tool_interface import Interface, interface_of
 
 MAX_RESULT_BYTES = 15 * 2**20
-MAX_REPORTED = 2_000
+
+_caller: ContextVar[object] = ContextVar("caller")
 
 Listing = Literal["prompt", "search", "nowhere"]
 
@@ -27,7 +24,10 @@ class HostTool:
 
     The model is shown the `interface`, which by default is read from the function's annotations. A function that
     is given one checks its own arguments. A function `with_attachments` returns a dict of `value` and
-    `attachments`, which the guest turns into one result.
+    `attachments`, which the guest turns into one result. One that is `wrapped` is called through the function of
+    its name in `guest/models.py`.
+
+    A parameter of the `caller_type` is hidden from the sandbox, and gets the running turn's value of that type.
     """
 
     def __init__(
@@ -38,6 +38,8 @@ class HostTool:
         *,
         interface: Interface | None = None,
         with_attachments: bool = False,
+        wrapped: bool = False,
+        caller_type: type | None = None,
     ) -> None:
         self.name: str = getattr(function, "__name__", "")
         if not callable(function) or not self.name.isidentifier() or keyword.iskeyword(self.name):
@@ -47,9 +49,16 @@ class HostTool:
         self.doc = inspect.getdoc(function) or ""
         self._function = function
         self._with_attachments = with_attachments
+        self._wrapped = wrapped
         self._validated: Callable[..., Any] | None = function if interface else None
+        self._needs_caller = False
         try:
-            self.interface = interface or interface_of(inspect.signature(function, eval_str=True))
+            if not interface:
+                signature = inspect.signature(function, eval_str=True)
+                if hidden := _parameters_of_type(signature, caller_type):
+                    self._needs_caller = any(parameter.annotation is caller_type for parameter in hidden)
+                    self._function, signature = _with_caller(function, signature, hidden)
+            self.interface = interface or interface_of(signature)
         except Exception as error:
             raise InputError(f"Cannot read the signature of the tool {self.name}: {error}") from error
 
@@ -65,6 +74,7 @@ class HostTool:
             "parameters": parameters,
             "returns": _annotation(self.interface.signature.return_annotation),
             "with_attachments": self._with_attachments,
+            "wrapped": self._wrapped,
         }
 
     def stub(self) -> str:
@@ -73,8 +83,11 @@ class HostTool:
         body = f'"""{doc}"""'.replace("\n", "\n    ") if doc else "..."
         return paragraphs(self.interface.definitions, f"def {self.name}{self.interface.signature}:\n    {body}")
 
-    async def call(self, args: list[Any], kwargs: dict[str, Any]) -> Any:
+    async def call(self, args: list[Any], kwargs: dict[str, Any], caller: object = None) -> Any:
         """Check the arguments against the annotations, call, and return a JSON value."""
+        if self._needs_caller and caller is None:
+            raise RuntimeError(f"{self.name}() works only while an agent's turn is running")
+        _caller.set(caller)  # Each call is a task of its own.
         call = self._validated = self._validated or await asyncio.to_thread(_validating, self._function)
         from pydantic_core import to_jsonable_python
 
@@ -88,89 +101,31 @@ class HostTool:
         return value
 
 
-class ToolGate:
-    """Has each call decided on and reported, while a turn is running.
-
-    Code that a turn left behind can call at any time. So once a turn has had its calls decided on, such calls
-    are refused whenever there is nobody to decide.
-    """
-
-    def __init__(self, mask: Callable[[str], str]) -> None:
-        self._mask = mask
-        self._decide: Callable[[str], Awaitable[Decision]] | None = None
-        self._report: Callable[[ToolCalled], Awaitable[None]] | None = None
-        self._needed_approval = False
-        self._one_question = asyncio.Lock()
-        self._undecided: set[asyncio.Task[Any]] = set()
-        self._waited = 0.0
-        self._waiting_since: float | None = None
-
-    @property
-    def seconds_waited(self) -> float:
-        """For decisions, in all. That time does not count towards an action's timeout."""
-        return self._waited + (0 if self._waiting_since is None else time.monotonic() - self._waiting_since)
-
-    @contextlib.contextmanager
-    def screening(
-        self, decide: Callable[[str], Awaitable[Decision]] | None, report: Callable[[ToolCalled], Awaitable[None]]
-    ) -> Iterator[None]:
-        """Calls that still wait for a decision at the end of the block are cancelled."""
-        self._decide, self._report = decide, report
-        self._needed_approval |= decide is not None
-        try:
-            yield
-        finally:
-            self._decide = self._report = None
-            for call in self._undecided:
-                call.cancel()
-
-    async def call(self, tool: HostTool, args: list[Any], kwargs: dict[str, Any], awaited: bool) -> Any:
-        """A call is `awaited` if it comes from the code that is being executed, and not from the background."""
-        written = f"{tool.name}({', '.join([*map(repr, args), *(f'{k}={v!r}' for k, v in kwargs.items())])})"
-        if self._decide and not tool.harmless:
-            decide = self._decide
-            async with self.waiting_for_user():
-                decision = await decide(written)
-            if not decision.run:
-                raise PermissionError(f"The user rejected this call. {decision.reason}".strip())
-            if decision.code is not None and decision.code != written:
-                written, (args, kwargs) = decision.code, _arguments(decision.code)
-        elif self._needed_approval and not (tool.harmless or awaited):
-            raise PermissionError("This call needs the user's approval, and came after the turn had ended.")
-        try:
-            value = await tool.call(args, kwargs)
-        except Exception as error:
-            await self._tell(tool, written, f"{type(error).__name__}: {error}")
-            raise
-        await self._tell(tool, written, "")
-        return value
-
-    @contextlib.asynccontextmanager
-    async def waiting_for_user(self) -> AsyncIterator[None]:
-        task = asyncio.current_task()
-        assert task
-        self._undecided.add(task)
-        try:
-            async with self._one_question:
-                self._waiting_since = time.monotonic()
-                try:
-                    yield
-                finally:
-                    self._waited, self._waiting_since = self.seconds_waited, None
-        finally:
-            self._undecided.remove(task)
-
-    async def _tell(self, tool: HostTool, written: str, error: str) -> None:
-        if self._report:
-            call, error = (shorten(self._mask(text[: 2 * MAX_REPORTED]), MAX_REPORTED) for text in (written, error))
-            await self._report(ToolCalled(tool.name, call, error))
+def _parameters_of_type(signature: inspect.Signature, kind: type | None) -> list[inspect.Parameter]:
+    return [p for p in signature.parameters.values() if kind and p.annotation in (kind, kind | None)]
 
 
-def _arguments(code: str) -> tuple[list[Any], dict[str, Any]]:
-    call = ast.parse(code.strip(), mode="eval").body
-    if not isinstance(call, ast.Call):
-        raise ValueError("the user's edit is not a call")
-    return list(map(ast.literal_eval, call.args)), {k.arg or "": ast.literal_eval(k.value) for k in call.keywords}
+def _with_caller(
+    function: Callable[..., Any], signature: inspect.Signature, hidden: list[inspect.Parameter]
+) -> tuple[Callable[..., Any], inspect.Signature]:
+    """A function that lacks the `hidden` parameters, and fills them in when it calls `function`."""
+    shown = signature.replace(parameters=[p for p in signature.parameters.values() if p not in hidden])
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        bound = signature.bind_partial()
+        bound.arguments.update(shown.bind(*args, **kwargs).arguments)
+        bound.arguments.update({parameter.name: _caller.get() for parameter in hidden})
+        bound.apply_defaults()
+        return function(*bound.args, **bound.kwargs)
+
+    async def call_and_wait(*args: Any, **kwargs: Any) -> Any:
+        return await call(*args, **kwargs)
+
+    chosen = call_and_wait if inspect.iscoroutinefunction(function) else call
+    chosen.__name__ = chosen.__qualname__ = function.__name__
+    chosen.__annotations__ = {p.name: p.annotation for p in shown.parameters.values() if p.annotation is not p.empty}
+    vars(chosen)["__signature__"] = shown
+    return chosen, shown
 
 
 def _validating(function: Callable[..., Any]) -> Callable[..., Any]:

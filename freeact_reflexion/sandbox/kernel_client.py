@@ -16,9 +16,9 @@ from ..common.masking import Masker
 from ..common.text import one_line
 from ..errors import SandboxError
 from .displayed_files import DisplayedFiles
-from .host_tools import ToolGate
 from .ipybox_import import KernelClient
 from .spec import SandboxSpec
+from .tool_gate import ToolGate
 from .transport import Json, Transport, TransportClosedError
 
 START_SECONDS = 120
@@ -210,7 +210,7 @@ class SandboxClient(KernelClient):  # type: ignore[misc]
             if (answer := self._questions.get(content["question"])) and not answer.done():
                 answer.set_result(content)
         elif kind == "tool_call":
-            task = asyncio.create_task(self._call_tool(content))
+            task = asyncio.create_task(self._call_tool(content), context=self.gate.context.copy())
             self._tool_calls.add(task)
             task.add_done_callback(self._tool_calls.discard)
         elif self._is_awaited(message) and self._admit(kind, content):

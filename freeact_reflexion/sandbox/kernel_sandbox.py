@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import contextvars
 import shutil
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from dataclasses import replace
@@ -16,10 +17,10 @@ from ..events import ExecutionResult, Remark
 from ..storage.workspace import new_id
 from . import jobs
 from .capture import Capture
-from .host_tools import ToolGate
 from .kernel_client import SandboxClient, job_code
 from .kernels import Kernels
 from .protocol import (
+    AroundToolCall,
     CheckPreparation,
     DecideToolCall,
     KernelCheckpoint,
@@ -33,6 +34,7 @@ from .protocol import (
 from .replies import output_remarks, read_ending
 from .spec import Backend, Mount, SandboxSpec
 from .stopping import within_timeout
+from .tool_gate import Screening, ToolGate
 from .transport import Json
 from .variables import Dump, Loaded, Pickles, describe_lost
 
@@ -99,6 +101,7 @@ class KernelSandbox(Sandbox):
             if is_action:
                 self._kernels.empty = False
             metadata = {**metadata, "hold": self._hold}
+            self._gate.context = contextvars.copy_context()
             running = asyncio.create_task(client.run(without_surrogates(code), metadata, capture.write))
             try:
                 reply, exceeded = await within_timeout(client, running, timeout, on_timeout)
@@ -216,9 +219,21 @@ class KernelSandbox(Sandbox):
             shutil.rmtree(outputs, ignore_errors=True)
 
     def screening_tool_calls(
-        self, decide: DecideToolCall | None, report: ReportToolCall
-    ) -> contextlib.AbstractContextManager[None]:
-        return self._gate.screening(decide, report)
+        self,
+        decide: DecideToolCall | None,
+        report: ReportToolCall,
+        around: AroundToolCall | None = None,
+        caller: object = None,
+    ) -> contextlib.AbstractAsyncContextManager[None]:
+        return self._gate.screening(Screening(decide, report, around, caller))
+
+    def waiting_for_model(self) -> contextlib.AbstractContextManager[None]:
+        return self._gate.clock_stopped()
+
+    @contextlib.asynccontextmanager
+    async def branch(self, copy: str) -> AsyncIterator[tuple[Sandbox, Loaded]]:
+        raise NotImplementedError
+        yield
 
     def waiting_for_user(self) -> contextlib.AbstractAsyncContextManager[None]:
         return self._gate.waiting_for_user()

@@ -7,10 +7,10 @@ from dataclasses import replace
 from ..common.masking import Masker
 from ..errors import SandboxError
 from . import variable_jobs
-from .host_tools import ToolGate
 from .kernel_client import SandboxClient
 from .protocol import KernelCheckpoint
 from .spec import Backend, SandboxSpec
+from .tool_gate import ToolGate
 from .transport import Json, TransportClosedError
 from .variables import Dump, Loaded, Pickles
 

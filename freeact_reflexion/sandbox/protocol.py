@@ -21,6 +21,8 @@ OnTimeout = Callable[[float], Awaitable[bool]] | None
 OnInterrupt = Callable[[ExecutionResult], None] | None
 DecideToolCall = Callable[[str], Awaitable[Decision]]
 ReportToolCall = Callable[[ToolCalled], Awaitable[None]]
+# Gets the tool's name, and the call written out.
+AroundToolCall = Callable[[str, str], AbstractAsyncContextManager[object]]
 
 
 @dataclass(frozen=True)
@@ -121,9 +123,22 @@ class Sandbox(Protocol):
         """A second sandbox that cannot have an effect: no network, variables, tools or writes."""
 
     def screening_tool_calls(
-        self, decide: DecideToolCall | None, report: ReportToolCall
-    ) -> AbstractContextManager[None]:
-        """Inside this block, each call of a host tool is put to `decide` first, and to `report` afterwards."""
+        self,
+        decide: DecideToolCall | None,
+        report: ReportToolCall,
+        around: AroundToolCall | None = None,
+        caller: object = None,
+    ) -> AbstractAsyncContextManager[None]:
+        """Inside this block, each call of a host tool is put to `decide` first, and to `report` afterwards.
+
+        It runs inside `around`, and gets the `caller` if it has a parameter for that.
+        """
+
+    def waiting_for_model(self) -> AbstractContextManager[None]:
+        """For a host tool that waits for a model. It stops the action's clock, and ends with the turn."""
+
+    def branch(self, copy: str) -> AbstractAsyncContextManager[tuple["Sandbox", Loaded]]:
+        """A second sandbox with the same files and tools, and the variables of a `copy` that an action has made."""
 
     def waiting_for_user(self) -> AbstractAsyncContextManager[None]:
         """For a host tool that asks a question. Questions come one at a time, and stop the action's clock."""

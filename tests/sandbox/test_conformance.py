@@ -139,7 +139,7 @@ async def test_tool_calls_are_decided_on_and_reported(sandbox):
     async def report(call):
         reported.append(call)
 
-    with sandbox.screening_tool_calls(decide, report):
+    async with sandbox.screening_tool_calls(decide, report):
         assert (await sandbox.execute("double(1)")).text == "42"
     assert reported == [ToolCalled("double", "double(21)")]
 
@@ -149,7 +149,7 @@ async def test_a_question_to_the_user_stops_the_actions_clock(sandbox):
         async with sandbox.waiting_for_user():
             await asyncio.sleep(2.5)
 
-    with sandbox.screening_tool_calls(None, ask_slowly):
+    async with sandbox.screening_tool_calls(None, ask_slowly):
         assert (await sandbox.execute("double(1)", timeout=2)).text == "2"
 
 

@@ -53,6 +53,11 @@ class Asker(Opinion):
         self.renderer.screen.quiet(f"The model proposes a rule for {reach_of(rule)}: {rule.text}{instead}", "yellow")
         return await self.agrees("Keep it?")
 
+    async def confirm_cost(self, estimate: str) -> bool:
+        await self._make_room()
+        self.renderer.screen.quiet(estimate, "yellow")
+        return await self.agrees("Go on?")
+
     async def may_go_on(self, seconds: float) -> bool:
         """The action runs on while this asks, so its output is printed above the question."""
         screen = self.renderer.screen

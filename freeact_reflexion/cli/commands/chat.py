@@ -74,6 +74,7 @@ async def _serve(arguments: Namespace, models: Models, chat: Chat) -> None:
         approve = asker.approve if arguments.approve else None
         at_terminal = chat.keyboard.is_terminal
         options["on_timeout"] = asker.may_go_on if at_terminal else None
+        options["confirm_cost"] = asker.confirm_cost if at_terminal else None
         remember = asker.confirm_rule if at_terminal else True
         async with launch.started(arguments, models, chat.on_start_event, approve, remember) as (agent, more):
             for event in await agent.resume() if arguments.session else ():

@@ -1,0 +1,123 @@
+"""Stands between the kernel and the host tools: it has calls approved and reported, and keeps the action's clock."""
+
+import ast
+import asyncio
+import contextlib
+import contextvars
+import time
+from collections.abc import AsyncIterator, Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from ..common.text import shorten
+from ..events import ToolCalled
+from .host_tools import HostTool
+from .protocol import AroundToolCall, DecideToolCall, ReportToolCall
+
+MAX_REPORTED = 2_000
+
+
+@dataclass(frozen=True)
+class Screening:
+    """What the running turn does with calls. `caller` is given to the tools that ask for it."""
+
+    decide: DecideToolCall | None = None
+    report: ReportToolCall | None = None
+    around: AroundToolCall | None = None
+    caller: object = None
+
+
+class ToolGate:
+    """Has each call decided on and reported, while a turn is running.
+
+    Code that a turn left behind can call at any time. So once a turn has had its calls decided on, such calls
+    are refused whenever there is nobody to decide. Tools run in a copy of `context`.
+    """
+
+    def __init__(self, mask: Callable[[str], str]) -> None:
+        self.context = self._context_between_turns = contextvars.copy_context()
+        self._mask = mask
+        self._screening = Screening()
+        self._needed_approval = False
+        self._one_question = asyncio.Lock()
+        self._waiting: list[asyncio.Task[Any]] = []
+        self._waited = self._waiting_since = 0.0
+
+    @property
+    def seconds_waited(self) -> float:
+        """For the user or a model, in all. That time does not count towards an action's timeout."""
+        return self._waited + (time.monotonic() - self._waiting_since if self._waiting else 0)
+
+    @contextlib.asynccontextmanager
+    async def screening(self, screening: Screening) -> AsyncIterator[None]:
+        """Calls that still wait for the user or a model at the end of the block are cancelled."""
+        self._screening = screening
+        self._needed_approval |= screening.decide is not None
+        try:
+            yield
+        finally:
+            self._screening, self.context = Screening(), self._context_between_turns
+            await self.cancel_waiting()
+
+    async def cancel_waiting(self) -> None:
+        """It returns once they have stopped, so that no subagent is still changing files."""
+        if waiting := set(self._waiting):
+            for call in waiting:
+                if not call.cancelling():
+                    call.cancel()
+            await asyncio.wait(waiting)
+
+    async def call(self, tool: HostTool, args: list[Any], kwargs: dict[str, Any], awaited: bool) -> Any:
+        """A call is `awaited` if it comes from the code that is being executed, and not from the background."""
+        written = f"{tool.name}({', '.join([*map(repr, args), *(f'{k}={v!r}' for k, v in kwargs.items())])})"
+        turn = self._screening
+        if turn.decide and not tool.harmless:
+            async with self.waiting_for_user():
+                decision = await turn.decide(written)
+            if not decision.run:
+                raise PermissionError(f"The user rejected this call. {decision.reason}".strip())
+            if decision.code is not None and decision.code != written:
+                written, (args, kwargs) = decision.code, _arguments(decision.code)
+        elif self._needed_approval and not (tool.harmless or awaited):
+            raise PermissionError("This call needs the user's approval, and came after the turn had ended.")
+        written = self._reported(written)
+        try:
+            async with turn.around(tool.name, written) if turn.around else contextlib.nullcontext():
+                value = await tool.call(args, kwargs, turn.caller)
+        except Exception as error:
+            await self._tell(ToolCalled(tool.name, written, self._reported(f"{type(error).__name__}: {error}")))
+            raise
+        await self._tell(ToolCalled(tool.name, written))
+        return value
+
+    @contextlib.asynccontextmanager
+    async def waiting_for_user(self) -> AsyncIterator[None]:
+        with self.clock_stopped():
+            async with self._one_question:
+                yield
+
+    @contextlib.contextmanager
+    def clock_stopped(self) -> Iterator[None]:
+        task = asyncio.current_task()
+        assert task
+        self._waited, self._waiting_since = self.seconds_waited, time.monotonic()
+        self._waiting.append(task)
+        try:
+            yield
+        finally:
+            self._waited, self._waiting_since = self.seconds_waited, time.monotonic()
+            self._waiting.remove(task)
+
+    def _reported(self, text: str) -> str:
+        return shorten(self._mask(text[: 2 * MAX_REPORTED]), MAX_REPORTED)
+
+    async def _tell(self, call: ToolCalled) -> None:
+        if self._screening.report:
+            await self._screening.report(call)
+
+
+def _arguments(code: str) -> tuple[list[Any], dict[str, Any]]:
+    call = ast.parse(code.strip(), mode="eval").body
+    if not isinstance(call, ast.Call):
+        raise ValueError("the user's edit is not a call")
+    return list(map(ast.literal_eval, call.args)), {k.arg or "": ast.literal_eval(k.value) for k in call.keywords}
