@@ -1,0 +1,1 @@
+"""`serve acp`: offers the agent to an editor, by the Agent Client Protocol."""
