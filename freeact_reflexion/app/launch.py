@@ -5,12 +5,13 @@ import contextlib
 import importlib.machinery
 import sys
 from argparse import Namespace
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 
 from ..agent import CodeActAgent
 from ..common.decisions import Approver
+from ..core.hooks import Hooks
 from ..environment import Environment, execution_environment
 from ..errors import InputError
 from ..events import Emit
@@ -81,9 +82,10 @@ async def started(
     try:
         if models.actor.info.name.startswith("local/"):
             await preparing
-        async with environment(a, emit) as env:
+        async with _tracing(a, emit) as trace_hooks, environment(a, emit) as env:
             await preparing
             modules = [name for given in a.skill_modules for name in given.replace(",", " ").split()]
+            kept_flags = [] if getattr(a, "batch", None) else [KeepFlags(a, models.actor.info.name)]
             agent = CodeActAgent(
                 models.actor,
                 env.executor,
@@ -94,7 +96,7 @@ async def started(
                 system_extension=extension,
                 approve=approve,
                 session=a.session,
-                hooks=[] if getattr(a, "batch", None) else [KeepFlags(a, models.actor.info.name)],
+                hooks=[*trace_hooks(), *kept_flags],
                 user_rules=True,
                 remember=remember,
                 sub_model=models.sub,
@@ -103,6 +105,14 @@ async def started(
     finally:
         preparing.cancel()
         await asyncio.gather(preparing, return_exceptions=True)
+
+
+def _tracing(a: Namespace, emit: Emit) -> AbstractAsyncContextManager[Callable[[], list[Hooks]]]:
+    if not a.otel_endpoint:
+        return contextlib.nullcontext(list)
+    from .tracing import tracing
+
+    return tracing(a.otel_endpoint, emit)
 
 
 def _strategy(a: Namespace, models: Models) -> ResetStrategy:

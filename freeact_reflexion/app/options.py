@@ -1,5 +1,6 @@
 """Every setting, as data. Each can be a flag, a `FREEACT_` variable or a key in a TOML file."""
 
+import contextlib
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -54,6 +55,20 @@ def price(text: str) -> tuple[float, ...]:
 
 def switch(text: str) -> bool:
     return one_of("true", "false", "1", "0", "yes", "no", "on", "off")(text.lower()) in ("true", "1", "yes", "on")
+
+
+def collector_url(text: str) -> str | bool:
+    """A key is refused here, since the URL is shown and stored. It belongs in a header."""
+    from urllib.parse import urlsplit  # `--help` does without it.
+
+    if text.lower() == "off":
+        return False
+    with contextlib.suppress(ValueError):
+        url = urlsplit(text)
+        is_plain = text.isprintable() and set(text).isdisjoint("@?# ")
+        if is_plain and url.scheme in ("http", "https") and url.hostname and url.port != 0:
+            return text
+    raise ValueError("off, or a URL such as http://localhost:4318, with no password or query")
 
 
 # These belong to one provider, and must not reach another.
@@ -121,6 +136,8 @@ GROUPS = {
         Option("no-reflect", "", "write no critiques"),
         Option("no-memory", "", "read and write no rules or lessons"),
         Option("no-skills", "", "read and write no saved skills"),
+        Option("otel-endpoint", "URL", "send traces to this OpenTelemetry collector, by OTLP over HTTP (default: off)",
+               collector_url),
     ],
     "project": [
         Option("no-project-settings", "", "ignore this folder's freeact.toml and .env"),

@@ -37,7 +37,7 @@ HARMLESS = frozenset({
 })  # fmt: skip
 POWERFUL: dict[str, Test] = {
     **dict.fromkeys(("base_url", "api_key", "mcp_config", "mount", "env", "ipybox_tag", "python", "setup"), _always),
-    **dict.fromkeys(("header", "request_option", "expose_private", "no_approve", "network"), _always),
+    **dict.fromkeys(("header", "request_option", "expose_private", "no_approve", "network", "otel_endpoint"), _always),
     **dict.fromkeys(("workspace_path", "workdir", "skills_dir", "system_extension"), _leaves_the_folder),
     **dict.fromkeys(("check", "lint", "skill_modules"), _runs_unconfined_or_unasked),
     "sandbox": lambda kind, sources: kind != "docker",

@@ -8,6 +8,8 @@ import importlib.util
 import platform
 from dataclasses import dataclass
 
+from ..errors import InputError
+
 _OTHER_PYTHON = "install under Python {0} or earlier, as with `make PYTHON=python{0}` after deleting .venv"
 
 
@@ -25,7 +27,10 @@ class OptionalPart:
     last_python_on_intel_mac: tuple[int, ...] | None = None
 
     def is_installed(self) -> bool:
-        return all(map(importlib.util.find_spec, self.modules))
+        try:
+            return all(map(importlib.util.find_spec, self.modules))
+        except ModuleNotFoundError:  # The package above a dotted name is absent.
+            return False
 
     def why_absent(self) -> str | None:
         """The cause and the way out, or None if the part is installed."""
@@ -88,3 +93,11 @@ RICH_OUTPUT = OptionalPart(
     instead="display plots as PNG and print tables, or export the session as .ipynb",
     last_python_on_intel_mac=(),
 )
+
+
+def require_opentelemetry(*modules: str) -> None:
+    """The hook needs only its API, and the command line needs its SDK and an exporter too."""
+    names = tuple(f"opentelemetry.{module}" for module in modules)
+    part = OptionalPart("Tracing", names, package="opentelemetry-api", instead="leave tracing off", extra="otel")
+    if reason := part.why_absent():
+        raise InputError(reason)

@@ -1,1 +1,5 @@
 """Traces of turns, for OpenTelemetry."""
+
+from .hook import OpenTelemetryHook
+
+__all__ = ["OpenTelemetryHook"]
