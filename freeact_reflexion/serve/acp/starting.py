@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import io
 from argparse import Namespace
 from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
@@ -23,19 +24,23 @@ from .permissions import Permissions
 
 def settings_in(folder: Path, server: Namespace) -> Namespace:
     """An editor's user is asked before code runs, unless the settings say otherwise."""
-    settings = enter_folder(server, folder)
-    if settings.approve is None:
-        # Read again, since a folder's commands count as powerful where the user approves whatever runs.
-        settings = enter_folder(Namespace(**vars(server) | {"flags": server.flags | {"approve": True}}), folder)
-        settings.flags = dict(server.flags)
+    with contextlib.redirect_stderr(io.StringIO()):  # The session shows their `notices`.
+        settings = enter_folder(server, folder)
+        if settings.approve is None:
+            # Read again, since a folder's commands count as powerful where the user approves whatever runs.
+            settings = enter_folder(Namespace(**vars(server) | {"flags": server.flags | {"approve": True}}), folder)
+            settings.flags = dict(server.flags)
     settings.session = None
     return settings
 
 
 def check(settings: Namespace) -> None:
-    """Raise what can be found without a sandbox, such as a missing key."""
-    working_folder(settings.workdir)
-    launch.turn_options(settings, choose_models(settings, lambda event: None))
+    """Raise what can be found without a sandbox, such as a missing key. An ignored file may be the cause."""
+    try:
+        working_folder(settings.workdir)
+        launch.turn_options(settings, choose_models(settings, lambda event: None))
+    except InputError as error:
+        raise InputError(" ".join([str(error), *settings.notices])) from error
 
 
 async def ask_before_first_start(settings: Namespace, permissions: Permissions) -> None:

@@ -18,7 +18,7 @@ def title_of(code: str) -> str:
     first = next(
         (line for line in lines if ";" in line or not line.startswith(("import ", "from "))), "".join(lines[:1])
     )
-    return one_line(visible(first), 80) + " ..." * (len(lines) > 1)
+    return one_line(visible(first).lstrip("# "), 80) + " ..." * (len(lines) > 1 and len(first) <= 80) or "Run Python"
 
 
 class ToolCalls:
