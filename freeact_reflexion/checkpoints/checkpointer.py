@@ -53,6 +53,7 @@ class Checkpointer:
         self._saved = saved
         self._kernel: asyncio.Task[KernelCheckpoint] | None = None
         self._first_look: asyncio.Task[None] | None = None
+        self._acting = 0
         self._announced_paths: set[str] = set()
         self._announced_file_problem = self._announced_fork_problem = ""
 
@@ -79,11 +80,15 @@ class Checkpointer:
         await self._wait_for_fork()
         if self._first_look:
             await asyncio.shield(self._first_look)
+        self._acting += 1  # A subagent's actions run inside its parent's.
         try:
-            await uninterrupted(asyncio.to_thread(self.files.look, acting=True))
+            if self._acting == 1:
+                await uninterrupted(asyncio.to_thread(self.files.look, acting=True))
             yield
         finally:
-            await uninterrupted(asyncio.to_thread(self.files.look))
+            self._acting -= 1
+            if not self._acting:
+                await uninterrupted(asyncio.to_thread(self.files.look))
 
     def require_alone(self) -> None:
         if self._workdir_lock:

@@ -9,7 +9,7 @@ from ..common.cancelling import uninterrupted
 from ..common.text import one_line, some_of
 from ..errors import FreeactError
 from ..sandbox.protocol import Sandbox
-from ..sandbox.variables import Dump, Loaded, Pickle, Pickles, describe_lost
+from ..sandbox.variables import PIECE_BYTES, Dump, Loaded, Pickle, Pickles, describe_lost
 from ..storage.workspace import new_id
 from .variable_store import TurnVariables, VariableStore
 
@@ -17,8 +17,6 @@ MAX_SAVED_BYTES = 500 * 2**20
 # While the variables are small, a turn waits this long for their save, so a kill right after it loses nothing.
 WAIT_SECONDS = 0.25
 SMALL_BYTES = 8 * 2**20
-# An action's messages wait behind at most one piece.
-PIECE_BYTES = 128 * 2**10
 OVERLAP_BYTES = 4096
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from ..app.options import GROUPS, OPTIONS, Option
 from ..common.text import one_line
+from ..errors import InputError
 
 
 def add_family(top: Any, name: str, help: str) -> Any:
@@ -22,11 +23,26 @@ def add_command(family: Any, name: str, handler: str, help: str, *groups: str, j
     command.add_argument(
         "--trust-settings", action="store_true", help="obey the settings files as they are now, without a question"
     )
-    for title in ("--no-project-settings", *groups):
+    _add_settings(command, "--no-project-settings", *groups)
+    return command
+
+
+def take_flags(words: list[str], *groups: str) -> tuple[dict[str, Any], list[str]]:
+    """The settings of these groups that are among the words, and the other words."""
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
+    _add_settings(parser, *groups)
+    try:
+        flags, rest = parser.parse_known_args(words)
+    except argparse.ArgumentError as error:
+        raise InputError(f"{str(error)[0].upper()}{str(error)[1:]}.") from None
+    return vars(flags), rest
+
+
+def _add_settings(command: Any, *groups: str) -> None:
+    for title in groups:
         group = command.add_argument_group(title) if title in GROUPS else command
         for option in GROUPS.get(title) or (o for o in OPTIONS.values() if f"--{o.name}" in title.split()):
             group.add_argument(f"--{option.name}", default=argparse.SUPPRESS, **_flag(option))
-    return command
 
 
 def _flag(option: Option) -> dict[str, Any]:

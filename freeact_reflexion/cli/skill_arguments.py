@@ -45,8 +45,9 @@ def add_skill_commands(family: Any, may_repair: bool) -> None:
     check.add_argument("names", metavar="NAME", nargs="*", help="the skills to check (default: all)")
     groups = ("sandbox", "model", "--attempts --max-steps --max-cost") if may_repair else (_SANDBOX_FLAGS,)
     run = named(
-        "run", "skill_run.run", "call a skill with no model; further words are its arguments", *groups, json=True
+        "run", "skill_run.run", "call a skill with no agent; further words are its arguments", *groups, json=True
     )
+    run.epilog = "A skill that calls a model also takes the flags for a model, --max-cost and --max-total-tokens."
     run.add_argument(
         "--repair",
         action="store_true",

@@ -24,7 +24,7 @@ from .critiques import FailedWork, write_critique
 from .learning import Learning
 from .lesson_notes import for_task, is_safe_to_copy, lesson_note, within_budget
 from .quoting import quote_data, untrusted_texts
-from .slips import is_first_slip, is_refused_rule
+from .slips import is_failed_model_call, is_first_slip, is_refused_rule
 
 MAX_ACTION_CRITIQUES = 3
 QUOTED_STEPS = 100
@@ -75,7 +75,8 @@ class ReflectionHook(Hooks):
         learning.steps.append(step)
         learning.attempt = step.attempt
         failure = step.result.failure
-        if failure is None or is_slip or is_refused_rule(step):  # There is no failure if the sandbox itself went away.
+        # There is no failure if the sandbox itself went away.
+        if failure is None or is_slip or is_refused_rule(step) or is_failed_model_call(step):
             return []
         lessons, is_known = await self._recall_for_error(ctx, step, failure)
         critique = None if is_known else await self._critique_action(ctx, step, failure)

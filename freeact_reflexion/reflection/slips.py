@@ -19,6 +19,11 @@ def is_refused_rule(step: Step) -> bool:
     return bool(failure and kind(failure.summary).endswith("HostError") and "remember(" in failure.source)
 
 
+def is_failed_model_call(step: Step) -> bool:
+    """A provider's fault or the user's no is not the model's mistake."""
+    return bool(step.result.failure and kind(step.result.failure.summary).endswith("ModelCallError"))
+
+
 def _slip(step: Step) -> str:
     failure = step.result.failure
     if failure is None:

@@ -24,8 +24,8 @@ class HostTool:
 
     The model is shown the `interface`, which by default is read from the function's annotations. A function that
     is given one checks its own arguments. A function `with_attachments` returns a dict of `value` and
-    `attachments`, which the guest turns into one result. One that is `wrapped` is called through the function of
-    its name in `guest/models.py`.
+    `attachments`, which the guest turns into one result. One that is `wrapped` waits for a model, so it stops the
+    action's clock, and is called through the function of its name in `guest/models.py`.
 
     A parameter of the `caller_type` is hidden from the sandbox, and gets the running turn's value of that type.
     """
@@ -49,7 +49,7 @@ class HostTool:
         self.doc = inspect.getdoc(function) or ""
         self._function = function
         self._with_attachments = with_attachments
-        self._wrapped = wrapped
+        self.wrapped = wrapped
         self._validated: Callable[..., Any] | None = function if interface else None
         self._needs_caller = False
         try:
@@ -74,7 +74,7 @@ class HostTool:
             "parameters": parameters,
             "returns": _annotation(self.interface.signature.return_annotation),
             "with_attachments": self._with_attachments,
-            "wrapped": self._wrapped,
+            "wrapped": self.wrapped,
         }
 
     def stub(self) -> str:

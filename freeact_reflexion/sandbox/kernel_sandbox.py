@@ -52,12 +52,12 @@ _REMAINS = {
 class KernelSandbox(Sandbox):
     """`Sandbox` documents the methods. Calls made at the same time run one after another."""
 
-    def __init__(self, backend: Backend, spec: SandboxSpec, mask: Masker) -> None:
+    def __init__(self, backend: Backend, spec: SandboxSpec, mask: Masker, parent_gate: ToolGate | None = None) -> None:
         self.backend = backend
         self.backend_name = backend.name
         self.spec = spec
         self.mask = mask
-        self._gate = ToolGate(mask)
+        self._gate = ToolGate(mask, parent_gate)
         self._kernels = Kernels(backend, spec, mask, self._gate)
         self._lock = asyncio.Lock()
         self._unreported_loss = ""  # What became of the variables, if the kernel died between actions.
@@ -210,7 +210,8 @@ class KernelSandbox(Sandbox):
     async def trial(self) -> AsyncIterator[Sandbox]:
         mounts = tuple(Mount(grant.path, read_only=True) for grant in self.spec.grants)
         outputs = self.spec.outputs / f"trial-{new_id()}"
-        spec = replace(self.spec, workdir=None, outputs=outputs, mounts=mounts, network=False, env={}, tools=())
+        tools = tuple(tool for tool in self.spec.tools if tool.wrapped)  # They reach no model unless given a caller.
+        spec = replace(self.spec, workdir=None, outputs=outputs, mounts=mounts, network=False, env={}, tools=tools)
         trial = KernelSandbox(self.backend.confined(), spec, self.mask)
         try:
             yield trial
@@ -218,22 +219,29 @@ class KernelSandbox(Sandbox):
             await trial.close()
             shutil.rmtree(outputs, ignore_errors=True)
 
+    @contextlib.asynccontextmanager
+    async def branch(self, copy: str) -> AsyncIterator[tuple[Sandbox, Loaded]]:
+        spec = replace(self.spec, outputs=self.spec.outputs / f"branch-{new_id()}")
+        branch, file = KernelSandbox(self.backend, spec, self.mask, self._gate), spec.outputs / ".variables"
+        try:
+            await branch.reset()
+            try:
+                pickles = await self._kernels.export(copy, file)
+                loaded = await branch.load_variables(file, pickles)
+            finally:
+                file.unlink(missing_ok=True)
+            yield branch, loaded
+        finally:
+            await uninterrupted(branch.close())
+
     def screening_tool_calls(
         self,
         decide: DecideToolCall | None,
-        report: ReportToolCall,
+        report: ReportToolCall | None,
         around: AroundToolCall | None = None,
         caller: object = None,
     ) -> contextlib.AbstractAsyncContextManager[None]:
         return self._gate.screening(Screening(decide, report, around, caller))
-
-    def waiting_for_model(self) -> contextlib.AbstractContextManager[None]:
-        return self._gate.clock_stopped()
-
-    @contextlib.asynccontextmanager
-    async def branch(self, copy: str) -> AsyncIterator[tuple[Sandbox, Loaded]]:
-        raise NotImplementedError
-        yield
 
     def waiting_for_user(self) -> contextlib.AbstractAsyncContextManager[None]:
         return self._gate.waiting_for_user()

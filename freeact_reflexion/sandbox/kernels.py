@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
+from pathlib import Path
 
 from ..common.masking import Masker
 from ..errors import SandboxError
@@ -12,7 +13,7 @@ from .protocol import KernelCheckpoint
 from .spec import Backend, SandboxSpec
 from .tool_gate import ToolGate
 from .transport import Json, TransportClosedError
-from .variables import Dump, Loaded, Pickles
+from .variables import PIECE_BYTES, Dump, Loaded, Pickles
 
 MAX_COPIES = 8
 # Copies share their pages with the kernel until it changes them. At worst they take this share
@@ -53,6 +54,7 @@ class Kernels:
         if self.closed:
             raise SandboxError("The execution environment is closed. Use it inside `async with`.")
         self._ready = False
+        await self._gate.cancel_waiting()
         try:
             if not (self._client and self._client.is_idle):
                 raise TransportClosedError
@@ -72,6 +74,17 @@ class Kernels:
     def dumped(self, copy: str, max_bytes: int, has_path: bool = False) -> contextlib.AbstractAsyncContextManager[Dump]:
         assert self._client
         return variable_jobs.dumped(self._client, copy, max_bytes, has_path, self._stalling, self._mask)
+
+    async def export(self, copy: str, file: Path) -> Pickles:
+        """Write the variables of a copy to a file, for another sandbox to load. The copy is then released."""
+        async with self.dumped(copy, self._spec.limits.memory_bytes // 2) as dump:
+            assert self._client
+            await self._client.release(copy)
+            size = sum(entry.size for entry in dump.pickles.entries)
+            with file.open("xb") as stream:
+                for start in range(0, size, PIECE_BYTES):
+                    stream.write(await dump.read(start, min(PIECE_BYTES, size - start)))
+            return dump.pickles
 
     async def load(self, path: str, pickles: Pickles) -> Loaded:
         assert self._client

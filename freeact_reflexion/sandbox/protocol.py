@@ -4,7 +4,7 @@ tests/sandbox/test_conformance.py is the test of any implementation.
 """
 
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import AbstractAsyncContextManager, AbstractContextManager
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 from secrets import token_hex
@@ -125,7 +125,7 @@ class Sandbox(Protocol):
     def screening_tool_calls(
         self,
         decide: DecideToolCall | None,
-        report: ReportToolCall,
+        report: ReportToolCall | None,
         around: AroundToolCall | None = None,
         caller: object = None,
     ) -> AbstractAsyncContextManager[None]:
@@ -133,9 +133,6 @@ class Sandbox(Protocol):
 
         It runs inside `around`, and gets the `caller` if it has a parameter for that.
         """
-
-    def waiting_for_model(self) -> AbstractContextManager[None]:
-        """For a host tool that waits for a model. It stops the action's clock, and ends with the turn."""
 
     def branch(self, copy: str) -> AbstractAsyncContextManager[tuple["Sandbox", Loaded]]:
         """A second sandbox with the same files and tools, and the variables of a `copy` that an action has made."""

@@ -21,7 +21,7 @@ async def within_timeout(
 ) -> tuple[Json, float | None]:
     """Return the reply and, if it did not come in time, after how many seconds the code was stopped.
 
-    Waiting for the user's approval does not count.
+    Waiting for the user or for a model does not count.
     """
     running, exceeded = asyncio.ensure_future(run), None
     try:
@@ -71,6 +71,8 @@ async def _stop(client: SandboxClient, running: asyncio.Future[Json]) -> None:
                 await client.signal(name)
                 client.cancel_tool_calls()
                 await asyncio.wait([running])
-                return
-    await client.disconnect()
-    await asyncio.wait([running])
+                break
+    else:
+        await client.disconnect()
+        await asyncio.wait([running])
+    await client.gate.cancel_waiting()

@@ -34,12 +34,12 @@ class ToolGate:
     are refused whenever there is nobody to decide. Tools run in a copy of `context`.
     """
 
-    def __init__(self, mask: Callable[[str], str]) -> None:
+    def __init__(self, mask: Callable[[str], str], parent: "ToolGate | None" = None) -> None:
         self.context = self._context_between_turns = contextvars.copy_context()
         self._mask = mask
         self._screening = Screening()
         self._needed_approval = False
-        self._one_question = asyncio.Lock()
+        self._one_question: asyncio.Lock = parent._one_question if parent else asyncio.Lock()
         self._waiting: list[asyncio.Task[Any]] = []
         self._waited = self._waiting_since = 0.0
 
@@ -61,7 +61,7 @@ class ToolGate:
 
     async def cancel_waiting(self) -> None:
         """It returns once they have stopped, so that no subagent is still changing files."""
-        if waiting := set(self._waiting):
+        if waiting := set(self._waiting) - {asyncio.current_task()}:
             for call in waiting:
                 if not call.cancelling():
                     call.cancel()
@@ -83,7 +83,8 @@ class ToolGate:
         written = self._reported(written)
         try:
             async with turn.around(tool.name, written) if turn.around else contextlib.nullcontext():
-                value = await tool.call(args, kwargs, turn.caller)
+                with self._clock_stopped() if tool.wrapped else contextlib.nullcontext():
+                    value = await tool.call(args, kwargs, turn.caller)
         except Exception as error:
             await self._tell(ToolCalled(tool.name, written, self._reported(f"{type(error).__name__}: {error}")))
             raise
@@ -92,12 +93,12 @@ class ToolGate:
 
     @contextlib.asynccontextmanager
     async def waiting_for_user(self) -> AsyncIterator[None]:
-        with self.clock_stopped():
+        with self._clock_stopped():
             async with self._one_question:
                 yield
 
     @contextlib.contextmanager
-    def clock_stopped(self) -> Iterator[None]:
+    def _clock_stopped(self) -> Iterator[None]:
         task = asyncio.current_task()
         assert task
         self._waited, self._waiting_since = self.seconds_waited, time.monotonic()

@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from ..common.masking import Masker
 from ..common.text import one_line, some_of
 
+# A dump is read in pieces, and an action's messages wait behind at most one.
+PIECE_BYTES = 128 * 2**10
 LISTED_NAMES = 40
 MAX_REASON = 100
 

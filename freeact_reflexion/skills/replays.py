@@ -15,9 +15,11 @@ from ..checkpoints.objects import Objects
 from ..common.syntax import parse
 from ..common.text import one_line
 from ..events import ExecutionResult
+from ..models.reply_cache import ReplyCache
 from ..sandbox import jobs, trial_jobs
 from ..sandbox.protocol import Sandbox
 from ..storage.workspace import Workspace
+from .recorded_replies import RecordedReplies
 from .skill import BrokenSkillError, read_file
 
 FORMAT = 1
@@ -35,6 +37,7 @@ class Replay:
     A binary file that it writes has an empty digest, since those often hold the time. For a workbook or a database,
     `cells` has the digest of its values. `folders` have to be there for it to write into. `turn` marks what added it.
     A case without `rich_output` was stored when tables were printed in another way, and is run that way.
+    If it calls a model, `replies` is the digest of what that `model` said.
     """
 
     call: str
@@ -45,6 +48,8 @@ class Replay:
     folders: list[str] = field(default_factory=list)
     turn: str = ""
     rich_output: bool = False
+    replies: str = ""
+    model: str = ""
 
     def difference_from(self, stored: "Replay") -> str:
         """How this run's result differs from that of the stored one, if it does."""
@@ -74,7 +79,7 @@ def read_replays(skill: Path) -> list[Replay]:
 
 
 def replays_text(replays: list[Replay]) -> str:
-    optional = ("cells", "folders", "turn", "rich_output")
+    optional = ("cells", "folders", "turn", "rich_output", "replies", "model")
     rows = [{key: value for key, value in vars(r).items() if value or key not in optional} for r in replays]
     return json.dumps({"format": FORMAT, "replays": rows}, indent=1) + "\n"
 
@@ -92,6 +97,7 @@ class Trial:
         self.sandbox = sandbox
         self._source = sandbox.guest_path(workdir) if workdir else ""
         self._inputs = Objects(workspace.skill_inputs)
+        self._reply_cache = ReplyCache(workspace)
 
     async def begin(self, module: str = "", source: str = "") -> None:
         """Start with a fresh kernel and an empty folder. `source` then stands in for the skill `module`."""
@@ -102,7 +108,7 @@ class Trial:
         """Run a new call on the folder as it was. `before` has the files that the turn has since changed."""
         await self.copy_folder(call, before)
         present = await trial_jobs.folders(self.sandbox)
-        result, replay = await self._run(call)
+        result, replay = await self._run(call, self._replies())
         needed = {posixpath.dirname(path) for path in replay.written}.intersection(present)
         return result, replace(replay, folders=sorted(needed), rich_output=True)
 
@@ -112,14 +118,22 @@ class Trial:
         earlier = {path: None if data is None else _encoded(data) for path, data in before.items()}
         await jobs.copy_folder(self.sandbox, self._source, mentioned, earlier, MAX_COPIED_BYTES, MAX_COPIED_FILES)
 
-    async def _run(self, call: str) -> tuple[ExecutionResult, Replay]:
-        result = await self.sandbox.execute(call, SECONDS)
+    async def execute(self, code: str, replies: RecordedReplies | None = None) -> ExecutionResult:
+        async with self.sandbox.screening_tool_calls(None, None, caller=replies or self._replies()):
+            return await self.sandbox.execute(code, SECONDS)
+
+    def _replies(self, digest: str = "") -> RecordedReplies:
+        return RecordedReplies(self._inputs, self._reply_cache, digest)
+
+    async def _run(self, call: str, replies: RecordedReplies) -> tuple[ExecutionResult, Replay]:
+        result = await self.execute(call, replies)
         if result.status != "ok":
             return result, Replay(call, output_digest(result))
         files = await jobs.trial_files(self.sandbox)
         binary = [path for path, digest in files["written"].items() if not digest]
         cells = await trial_jobs.cell_digests(self.sandbox, ".", binary) if binary else {}
-        return result, Replay(call, output_digest(result), files["read"], files["written"], cells)
+        case = Replay(call, output_digest(result), files["read"], files["written"], cells)
+        return result, replace(case, replies=replies.keep(), model=replies.model)
 
     async def cells_in_workdir(self, paths: list[str]) -> dict[str, str]:
         """The digests of the values in the working folder's own workbooks and databases."""
@@ -137,7 +151,9 @@ class Trial:
         """Whether a kept call still gives its result, and if not, why. None if its inputs are not here."""
         if missing := await self._place_inputs(replay):
             return None, f"its input {missing[0]} is not here as it was"
-        result, now = await self._run(replay.call)
+        result, now = await self._run(replay.call, replies := self._replies(replay.replies))
+        if replies.is_lacking:
+            return None, "it asks a model something whose reply is not here"
         if result.status != "ok":
             return False, why_failed(result)
         difference = now.difference_from(replay)
@@ -147,8 +163,11 @@ class Trial:
         """What a kept call gives now, and the case that would expect that. None if its inputs are not here."""
         if await self._place_inputs(replay):
             return None
-        result, now = await self._run(replay.call)
-        return result, replace(replay, output=now.output, written=now.written, cells=now.cells)
+        result, now = await self._run(replay.call, replies := self._replies(replay.replies))
+        if replies.is_lacking:
+            return None
+        expected = replace(replay, output=now.output, written=now.written, cells=now.cells)
+        return result, replace(expected, replies=now.replies, model=now.model or replay.model)
 
     async def _place_inputs(self, replay: Replay) -> list[str]:
         given = {}

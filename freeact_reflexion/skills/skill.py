@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from ..common.names import binds, reads
 from ..common.syntax import parse_module
 from ..common.text import code_blocks, decoded, one_line
 from ..errors import InputError
@@ -44,6 +45,7 @@ class Skill:
     worked: int = 0
     failed: int = 0
     review: str = ""
+    calls_model: bool = False
 
     @property
     def task(self) -> str:
@@ -140,6 +142,12 @@ def fingerprint_of(tree: ast.Module) -> str:
     return digest_of(repr(marks))
 
 
+def calls_model(tree: ast.Module) -> bool:
+    """Whether it uses the kernel's `llm` or `llm_map`, and not something of its own by that name."""
+    is_imported = any(getattr(node, "module", None) == "freeact_guest.models" for node in ast.walk(tree))
+    return is_imported or not {"llm", "llm_map"}.isdisjoint(reads(tree) - binds(tree))
+
+
 def split_page(text: str) -> tuple[dict[str, Any], str]:
     """A SKILL.md's front matter, with every value a string, and its body."""
     import yaml
@@ -189,4 +197,5 @@ def _read_code(script: Path, name: str) -> dict[str, Any]:
         "signatures": tuple(one_line(f"{node.name}({ast.unparse(node.args)})", 200) for node in public[:8]),
         "digest": digest_of(source),
         "fingerprint": fingerprint_of(tree),
+        "calls_model": "llm" in source and calls_model(tree),
     }

@@ -14,7 +14,7 @@ from ..storage.workspace import write_whole
 from .skill import BrokenSkillError, Skill, module_name, read_skill
 
 # The cache is only a copy. Raise this with any change to `Skill` or to how terms are made.
-CACHE_VERSION = 7
+CACHE_VERSION = 8
 SETTLE_NS = 20_000_000
 
 

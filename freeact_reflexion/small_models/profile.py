@@ -36,6 +36,8 @@ class Profile:
     judges_well: bool = True
     # It is not told of `remember` and `search_sessions`.
     uses_memory_functions: bool = True
+    # It is not told of `llm`, `llm_map` and `subagent`.
+    calls_models: bool = True
     # It gets the user's rules after the task, where it pays most attention.
     heeds_system_prompt: bool = True
     # It is not told of the date, the folder, the check or its steps, since it would copy that too.
@@ -65,6 +67,7 @@ SMALL = Profile(
     rewrites_well=False,
     judges_well=False,
     uses_memory_functions=False,
+    calls_models=False,
     heeds_system_prompt=False,
     reads_surroundings=False,
 )

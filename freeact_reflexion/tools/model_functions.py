@@ -1,24 +1,151 @@
-"""x"""
+"""The host's side of `llm`, `llm_map` and `subagent`, which every kernel has. `guest/models.py` is the other."""
 
 import contextlib
-from collections.abc import Awaitable, Callable
+import json
+import time
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
+from ..common.text import json_part
+from ..core.context import RunContext
 from ..core.hooks import Hooks
+from ..core.prompt import Instructions, Prompt
+from ..errors import InputError
+from ..events import Event, ModelRetrying
+from ..models.base import Model, Request
+from ..models.live_answers import ConfirmCost as ConfirmCost
+from ..models.live_answers import LiveAnswers
+from ..models.model_client import Reply
+from ..models.questions import Answerer, Question
+from ..models.reply_cache import ReplyCache
+from ..models.throttle import ThrottledModel
+from ..prompts import prompt as template
+from ..sandbox.host_tools import HostTool
+from ..small_models.profile import profile_of
+from ..storage.workspace import Workspace
+from .subagents import Subagents
 
-ConfirmCost = Callable[[str], Awaitable[bool]] | None
+RETRY_NOTICE_SECONDS = 30
+
+Json = dict[str, Any]
 
 
-class ModelFunctionsHook(Hooks):
-    def __init__(self, names): ...
-
-
+@dataclass(frozen=True)
 class Delegation:
-    def __init__(self, *a): ...
+    """How a turn serves the three functions. `hooks` makes those of a subagent."""
+
+    model: Model
+    confirm_cost: ConfirmCost
+    instructions: Instructions
+    hooks: Callable[[], Sequence[Hooks]]
+
+
+class _ServedTurn:
+    """What all calls of one turn share, its subagents' too."""
+
+    def __init__(self, delegation: Delegation, cache: ReplyCache) -> None:
+        self.subagents = Subagents(delegation.model, delegation.instructions, delegation.hooks)
+        self._model = ThrottledModel(delegation.model)
+        self._confirm_cost = delegation.confirm_cost
+        self._cache = cache
+        self._quiet_until = 0.0
+
+    def answers_for(self, ctx: RunContext) -> LiveAnswers:
+        def pass_on(event: Event) -> None:
+            """A rate limit meets many calls at once, and is told of once."""
+            if isinstance(event, ModelRetrying):
+                if time.monotonic() < self._quiet_until:
+                    return
+                self._quiet_until = time.monotonic() + RETRY_NOTICE_SECONDS
+            ctx.listener(event)
+
+        async def confirm_cost(estimate: str) -> bool:
+            assert self._confirm_cost
+            async with ctx.sandbox.waiting_for_user():
+                return await self._confirm_cost(estimate)
+
+        async def call(model: Model, request: Request) -> Reply:
+            return await replace(ctx, reflector=model, listener=pass_on).call_model(request)
+
+        return LiveAnswers(self._model, call, self._cache, ctx.emit, confirm_cost if self._confirm_cost else None)
 
 
 class ModelFunctions:
-    def __init__(self, *a):
-        self.tools = {}
+    """A program's own tool of the same name, which is among the `taken` names, stays in the place of ours.
 
-    def serving(self, d):
-        return contextlib.nullcontext()
+    Their caller is a turn's `RunContext` or, where a skill runs without an agent, an `Answerer`.
+    """
+
+    def __init__(self, workspace: Workspace, taken: Collection[str]) -> None:
+        self._cache = ReplyCache(workspace)
+        self._turn: _ServedTurn | None = None
+        self.tools = {
+            function.__name__: HostTool(function, "nowhere", harmless=True, wrapped=True, caller_type=object)
+            for function in (self.llm, self.llm_map, self.subagent)
+            if function.__name__ not in taken
+        }
+
+    @contextlib.contextmanager
+    def serving(self, delegation: Delegation | None) -> Iterator[None]:
+        self._turn = _ServedTurn(delegation, self._cache) if delegation else None
+        try:
+            yield
+        finally:
+            self._turn = None
+
+    async def llm(
+        self, caller: object, prompt: str, schema: Json | None = None, correction: tuple[str, str] | None = None
+    ) -> str:
+        reply = await self._answerer(caller).answer(Question(prompt, None, _as_text(schema), correction))
+        return json_part(reply) if schema is not None else reply
+
+    async def llm_map(
+        self,
+        caller: object,
+        prompt: str,
+        items: list[str],
+        schema: Json | None = None,
+        corrections: list[tuple[str, str]] | None = None,
+    ) -> list[tuple[str, str]]:
+        """Each item's reply and fault."""
+        pairs, text = zip(items, corrections or [None] * len(items), strict=True), _as_text(schema)
+        answers = await self._answerer(caller).answer_all([Question(prompt, item, text, fix) for item, fix in pairs])
+        return [(json_part(reply) if schema is not None else reply, fault) for reply, fault in answers]
+
+    async def subagent(self, caller: object, task: str, copy: str) -> tuple[str, str]:
+        """The answer, or else the reason why there is none. `copy` names a frozen copy of the calling kernel."""
+        if not isinstance(caller, RunContext):
+            raise InputError("subagent() works only while an agent's turn is running.")
+        return await self._served_turn().subagents.run(caller, task, copy)
+
+    def _answerer(self, caller: object) -> Answerer:
+        if isinstance(caller, Answerer):
+            return caller
+        assert isinstance(caller, RunContext)
+        return self._served_turn().answers_for(caller)
+
+    def _served_turn(self) -> _ServedTurn:
+        if self._turn is None:
+            raise InputError("Code cannot call a model here, since that is switched off.")
+        return self._turn
+
+
+class ModelFunctionsHook(Hooks):
+    """Tells a capable model of those of the functions that are among the `names`."""
+
+    def __init__(self, names: Collection[str]) -> None:
+        self._templates = [
+            *(["model_calls"] if "llm" in names and "llm_map" in names else []),
+            *(["subagent"] if "subagent" in names else []),
+        ]
+
+    async def before_attempt(self, ctx: RunContext, prompt: Prompt) -> Prompt | None:
+        if not (self._templates and profile_of(ctx.model).calls_models):
+            return None
+        paragraph = " ".join(map(template, self._templates))
+        return replace(prompt, system=(*prompt.system[:1], paragraph, *prompt.system[1:]))
+
+
+def _as_text(schema: Json | None) -> str:
+    return "" if schema is None else json.dumps(schema, ensure_ascii=False)

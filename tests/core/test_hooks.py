@@ -22,7 +22,7 @@ from freeact_reflexion import (
 )
 from freeact_reflexion import events as e
 
-METHODS = [name for name in vars(Hooks) if not name.startswith("_")]
+METHODS = [name for name in vars(Hooks) if not name.startswith(("_", "around_"))]
 
 
 def hooks(**methods):

@@ -153,6 +153,26 @@ async def test_a_question_to_the_user_stops_the_actions_clock(sandbox):
         assert (await sandbox.execute("double(1)", timeout=2)).text == "2"
 
 
+async def test_a_branch_has_the_files_and_copies_of_the_variables_of_a_running_action(sandbox):
+    seen = []
+
+    async def branch_off(call):
+        async with sandbox.branch((sandbox.spec.workdir / "copy").read_text()) as (branch, loaded):
+            seen.extend([loaded.names, (await branch.execute("x.append(2); open('made', 'w'); x, double(4)")).text])
+
+    source = """
+x = [1]
+with __import__("freeact_guest.runtime.forks").runtime.forks.lent_copy() as _:
+    print(_, end="", file=open("copy", "w"), flush=True)
+    double(1)
+x
+"""
+    async with sandbox.screening_tool_calls(None, branch_off):
+        assert (await sandbox.execute(source)).text == "[1]"
+    assert seen == [("x",), "([1, 2], 8)"]
+    assert (sandbox.spec.workdir / "made").exists()
+
+
 async def test_processes_are_paused_between_actions_and_ended_before_a_check(sandbox):
     async with sandbox.paused_between_actions(new_servers=False):
         await sandbox.execute(TICKER + "open('ticks', 'a')")

@@ -1,19 +1,26 @@
-"""`skills run`: call a skill with no model, unless one is asked to repair it."""
+"""`skills run`: call a skill with no agent, unless one is asked to repair it."""
 
 import sys
 from argparse import Namespace
+from typing import TYPE_CHECKING
 
 from ...common.masking import Masker
+from ...common.signatures import kind
 from ...errors import InputError
+from ...events import Usage
 from ...executor import Executor
 from ...skills.drift.guarding import GuardedCall, call_guarded
 from ...skills.drift.store import ProfileStore
 from ...skills.library import Library
+from ...skills.reach import needs_model
 from ...skills.skill import Skill
 from ..terminal.printing import print_json, say
 from ..terminal.yes_or_no import agrees, can_ask, tell
 from .skill_packages import provide_packages
 from .skills import in_the_usual_folder, library_of, mark_skills_for_review, to_stderr
+
+if TYPE_CHECKING:
+    from .skill_model import SkillModel
 
 _WAYS_OUT = "To run it all the same, add --accept-drift. To have a model fix the skill, add --repair."
 _HOW_TO_WIDEN = "To take such inputs as usual from now on, run this at a terminal, without --json, and answer yes."
@@ -27,24 +34,31 @@ async def run(arguments: Namespace) -> int:
     name, _, function = arguments.name.partition(".")
     skill, repaired = library.get(name), None
     _require_runnable(arguments, skill, function)
+    model = _model_for(arguments, library, skill)
     async with environment(in_the_usual_folder(arguments), to_stderr()) as env:
         has_packages = await provide_packages(arguments, env.executor, library, skill)
-        call = await _call(arguments, env.executor, library, skill, function)
-        # A mistyped path or a missing package is not the skill's fault.
-        is_excused = _summary(call).startswith("FileNotFoundError") or not (call.worked or has_packages)
+        call = await _call(arguments, env.executor, library, skill, function, model)
+        # A mistyped path, a provider's fault or a missing package is not the skill's fault.
+        is_excused = kind(_summary(call)).endswith(("FileNotFoundError", "ModelCallError")) or not (
+            call.worked or has_packages
+        )
         wants_repair = arguments.repair and not (call.worked or is_excused)
         if wants_repair and (repaired := await _repair(arguments, env.executor, library, skill, call)):
             skill = repaired
-            call = await _call(arguments, env.executor, library, skill, function)
+            call = await _call(arguments, env.executor, library, skill, function, model)
         mask = env.executor.mask
     if not (call.drift or is_excused):  # Drifted inputs say nothing about the skill either way.
         library.count(skill, call.worked)
     if skill.review:
         tell(f"{skill.review} If it is still right, run `skills confirm {skill.name}`.")
     if arguments.json:
-        _print_as_json(call, repaired, mask)
+        _print_as_json(call, repaired, model.budget.spent if model else Usage(), mask)
     elif call.worked or repaired or not wants_repair:  # Otherwise it was shown before the model began.
         _print(skill.name, call, mask)
+    if model and not arguments.json:
+        from ..terminal.render import spending
+
+        tell(f"The model's calls: {spending(model.budget.spent)}")
     if call.stopped and not (arguments.json or wants_repair):
         tell(_WAYS_OUT)
     if repaired or (skill.status == "unverified" and skill.metadata.get("repair") == skill.digest):
@@ -63,9 +77,20 @@ def _require_runnable(arguments: Namespace, skill: Skill, function: str) -> None
         raise InputError(f"--repair rewrites only a skill's main function. Fix {function} by hand.")
 
 
-async def _call(arguments: Namespace, executor: Executor, library: Library, skill: Skill, function: str) -> GuardedCall:
+def _model_for(arguments: Namespace, library: Library, skill: Skill) -> "SkillModel | None":
+    if not needs_model(library, skill):
+        return None
+    from .skill_model import SkillModel
+
+    return SkillModel(arguments, library, skill, to_stderr())
+
+
+async def _call(
+    arguments: Namespace, executor: Executor, library: Library, skill: Skill, function: str, model: "SkillModel | None"
+) -> GuardedCall:
     words, timeout = arguments.words, arguments.step_timeout
-    call = await call_guarded(executor, library, skill, function, words, timeout, arguments.accept_drift)
+    async with executor.screening_tool_calls(None, None, caller=await model.answers(executor.mask) if model else None):
+        call = await call_guarded(executor, library, skill, function, words, timeout, arguments.accept_drift)
     if "usage" in call.reply:
         raise InputError(call.reply["usage"][:1].upper() + call.reply["usage"][1:])
     return call
@@ -89,7 +114,7 @@ def _summary(call: GuardedCall) -> str:
     return call.result.failure.summary if call.result.failure else ""
 
 
-def _print_as_json(call: GuardedCall, repaired: Skill | None, mask: Masker) -> None:
+def _print_as_json(call: GuardedCall, repaired: Skill | None, usage: Usage, mask: Masker) -> None:
     from ...sessions.records import plain
 
     print_json(
@@ -100,6 +125,7 @@ def _print_as_json(call: GuardedCall, repaired: Skill | None, mask: Masker) -> N
             "drift": call.drift,
             "unchecked": call.unchecked,
             "repaired": repaired.version if repaired else None,
+            "usage": plain(usage),
         }
     )
 

@@ -41,7 +41,8 @@ def list_all(arguments: Namespace) -> None:
     if arguments.json:
         print_json(list(map(_facts, skills)))
     else:
-        print_table(((s.name, s.status, one_line(s.description, 80)) for s in skills), "There are no skills.")
+        rows = ((s.name, s.status, one_line("(calls a model) " * s.calls_model + s.description, 80)) for s in skills)
+        print_table(rows, "There are no skills.")
         for skill in (skill for skill in skills if skill.review):
             say(f"\n{skill.name}: {skill.review}")
 
@@ -56,6 +57,8 @@ def show(arguments: Namespace) -> None:
         say(f"{skill.name} ({skill.status}; worked {skill.worked}, failed {skill.failed}) in {skill.path}")
         if origin := _origin(skill):
             say(f"Added from {origin.source}" + (f" at {origin.commit}" if origin.commit else ""))
+        if skill.calls_model:
+            say("It calls a model, so `skills run` needs one.")
         if skill.review:
             say(skill.review)
         say(f"\n{library.source(skill)}")
@@ -120,7 +123,7 @@ def _facts(skill: Skill) -> dict[str, Any]:
     shown = ("name", "status", "kind", "description", "path", "signatures", "example", "worked", "failed")
     origin = _origin(skill)
     return {
-        **{key: getattr(skill, key) for key in (*shown, "version", "review")},
+        **{key: getattr(skill, key) for key in (*shown, "version", "review", "calls_model")},
         **{key: skill.metadata.get(key, "") for key in ("task", "session")},
         "packages": declared_by(skill).requirements,
         "origin": origin.source if origin else "",

@@ -33,6 +33,7 @@ class Renderer:
         self._attempts, self._reply_size = 1, 0
         self._failing = self._returned = False
         self._progress: dict[str, int] = {}
+        self._subagents: dict[str, int] = {}
 
     def __call__(self, event: e.Event) -> None:
         match event:
@@ -72,7 +73,7 @@ class Renderer:
         screen = self.screen
         match event:
             case e.TurnStarted(task):
-                self._returned = False
+                self._returned, self._subagents = False, {}
                 if self._replaying:
                     screen.line(f"\n> {task}", "bold")
                 self._busy("working")
@@ -92,6 +93,18 @@ class Renderer:
             case e.RulesShown(ids) if ids != self._rules:
                 self._rules = ids
                 screen.quiet(f"Following your rule{'s' * (len(ids) > 1)} {some_of(list(map(str, sorted(ids))), 10)}.")
+            case e.SubagentStarted(id, task):
+                self._subagents[id] = number = len(self._subagents) + 1
+                screen.quiet(f"Subagent {number}: {one_line(task, 200)}")
+                self._busy("subagent working")
+            case e.SubagentStep(id, step):
+                ending = step.result.failure.summary if step.result.failure else step.result.text
+                screen.quiet(f"  {self._subagents.get(id, '')}> {one_line(step.code, 70)} -> {one_line(ending, 40)}")
+                self._busy("subagent working")
+            case e.SubagentFinished(id, answer, reason):
+                how = f"stopped. {one_line(reason, 200)}" if reason else f"answered: {one_line(answer, 200)}"
+                screen.quiet(f"Subagent {self._subagents.get(id, '')} {how}", "yellow" if reason else "dim")
+                self._busy("running")
             case e.RuleKept():
                 screen.quiet(kept_line(event, self._forget_command), "green")
             case e.Restored():

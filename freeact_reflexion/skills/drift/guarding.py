@@ -1,10 +1,8 @@
 """Calls a skill with no model, under the drift guard."""
 
 import asyncio
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from ...common.text import some_of
 from ...events import ExecutionResult
@@ -12,7 +10,8 @@ from ...sandbox import drift_jobs, jobs
 from ...sandbox.drift_jobs import DriftReport
 from ...sandbox.protocol import Sandbox
 from ..library import Library
-from ..skill import Skill, read_source, script_of
+from ..reach import reached_from
+from ..skill import Skill
 from .store import Profile, ProfileStore
 
 
@@ -74,11 +73,5 @@ def _profiles_for(library: Library, skill: Skill) -> dict[str, Profile]:
     store = ProfileStore(library)
     if not (profiled := store.names()):
         return {}
-    skills, reached = library.skills(), [skill.name]
-    for name in reached:
-        script = script_of(Path(skills[name].path))
-        files = script.parent.rglob("*.py") if script.name == "__init__.py" else filter(Path.is_file, [script])
-        words = {word for file in files for word in re.findall(r"\w+", read_source(file))}
-        reached += sorted(word for word in words - set(reached) if word in skills and skills[word].kind == "module")
-    profiles = {name: store.of(skills[name]) for name in reached if name in profiled}
+    profiles = {name: store.of(library.get(name)) for name in reached_from(library, skill) if name in profiled}
     return {name: profile for name, profile in profiles.items() if profile.cases}

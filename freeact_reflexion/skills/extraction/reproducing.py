@@ -145,7 +145,7 @@ async def explain(ctx: RunContext, trial: Trial, job: Job, outcome: Reproduction
     else:
         needs_outside = True
         advice = (
-            f"A replay has {SECONDS} s, and no network, host tools or writable mounts. "
+            f"A replay has {SECONDS} s, and no network, host tools, subagents or writable mounts. "
             "To have a test, ask for the data to be fetched into a file first, and save the work on that file."
         )
     return Explanation(
@@ -166,7 +166,7 @@ async def _first_failure(trial: Trial, job: Job) -> tuple[Statement, ExecutionRe
     await trial.copy_folder("\n".join(s.text for s in job.statements), await asyncio.to_thread(_earlier_contents, job))
     for _, group in itertools.groupby(job.statements, key=lambda statement: statement.step):
         statements = list(group)
-        result = await trial.sandbox.execute("\n".join(statement.text for statement in statements), SECONDS)
+        result = await trial.execute("\n".join(statement.text for statement in statements))
         if result.status != "ok":
             ends = itertools.accumulate(statement.text.count("\n") + 1 for statement in statements)
             line = result.failure.line if result.failure else 0

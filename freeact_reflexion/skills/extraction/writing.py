@@ -19,7 +19,7 @@ from ..checking import run_tests
 from ..drift.recording import record_profile
 from ..library import Library
 from ..replays import Replay, Trial, replays_text, with_case
-from ..skill import Skill, digest_of, read_source, script_of
+from ..skill import Skill, calls_model, digest_of, read_source, script_of
 from .candidate import Candidate, holds_secret
 from .comparing import Comparison, compare
 from .fragments import dependents_of, is_ours
@@ -47,6 +47,8 @@ class Writer:
         await asyncio.to_thread(skill_files.create, self.library.saved, candidate.name, files)
         await record_profile(self.trial, self.library, candidate.name)
         self.ctx.emit(SkillSaved(candidate.name, status))
+        if outcome.case and outcome.case.replies:
+            self.ctx.emit(Notice(f"{candidate.name} calls a model. Its test covers the code, not the model's replies."))
 
     async def add_version(
         self,
@@ -131,6 +133,7 @@ class Writer:
             "session": work.session,
             "turn": work.id,
             "saved": time.strftime("%Y-%m-%d"),
+            **({"calls-model": "yes"} if calls_model(tree) else {}),
             "packages": " ".join(await jobs.packages_of(self.trial.sandbox, imported_modules(tree))),
             **{key: value for key, value in facts.items() if value},
         }

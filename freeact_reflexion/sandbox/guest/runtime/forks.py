@@ -19,7 +19,7 @@ import stat
 import sys
 import threading
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
 from . import dumping, host, sqlite_locks
@@ -29,6 +29,8 @@ UNSAFE_MODULES = ("torch", "tensorflow", "jax", "polars", "duckdb", "sklearn", "
 TESTED_IPYKERNELS = (6, 7)
 MAX_DESCRIPTOR = 1024
 FORK_SECONDS = 10
+# The names of lent copies begin so.
+LENT = "lent-"
 
 _named: list[tuple[int, int]] = []
 
@@ -74,6 +76,35 @@ def freeze(peer: socket.socket, line: int, loop: asyncio.AbstractEventLoop) -> b
         os.lseek(file[0], offsets[file], os.SEEK_SET)
     os.write(host.line_descriptor(), b"%16d" % os.getpid())
     return True
+
+
+@contextlib.contextmanager
+def lent_copy() -> Iterator[str]:
+    """Freeze a copy in the middle of an action, and yield the name by which the host can ask for its variables."""
+    name, state = f"{LENT}{os.urandom(6).hex()}", random.getstate()
+    ours, theirs = socket.socketpair()
+    with ours:
+        with theirs:
+            if _fork_without_warnings():
+                _serve_dumps(theirs, state)
+        ours.settimeout(None)
+        pid = int(ours.recv(16))
+        host.call("lend_copy", {"name": name, "pid": pid}, ours.fileno())
+    try:
+        yield name
+    finally:
+        host.call("drop_copy", {"name": name})
+
+
+def _serve_dumps(orders: socket.socket, random_state: tuple[Any, ...]) -> NoReturn:
+    try:
+        orders.settimeout(None)
+        _let_go(_is_pipe, keep={orders.fileno()})
+        _let_go_of_files()
+        orders.sendall(b"%16d" % os.getpid())
+        _dump_and_exit(_fork_on_order(orders)[1], random_state)
+    finally:
+        os._exit(0)
 
 
 def holds_lost_files() -> bool:

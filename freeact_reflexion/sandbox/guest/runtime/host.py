@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 import inspect
 import json
 import os
@@ -40,13 +41,13 @@ def reply(peer: socket.socket, content: dict[str, Any]) -> None:
     peer.shutdown(socket.SHUT_WR)
 
 
-def call(kind: str, content: dict[str, Any]) -> Any:
+def call(kind: str, content: dict[str, Any], *descriptors: int) -> Any:
     """Each call brings its own socket, so threads and forked children can call at once."""
     request = json.dumps([kind, content]).encode()
     ours, theirs = socket.socketpair()
     with ours:
         with theirs:
-            socket.send_fds(_lines[0], [b"c"], [theirs.fileno()])
+            socket.send_fds(_lines[0], [b"c"], [theirs.fileno(), *descriptors])
         ours.settimeout(None)
         try:
             ours.sendall(request)
@@ -68,7 +69,11 @@ class _Source(str):
 
 
 def make_tools(specs: list[dict[str, Any]], origin: Callable[[], str | None]) -> dict[str, Callable[..., Any]]:
-    return {spec["name"]: _make_tool(spec, origin) for spec in specs}
+    from .. import models  # It imports this module.
+
+    wrapped = {spec["name"]: getattr(models, spec["name"]) for spec in specs if spec["wrapped"]}
+    vars(builtins).update(wrapped)  # Skills call them too.
+    return {spec["name"]: wrapped.get(spec["name"]) or _make_tool(spec, origin) for spec in specs}
 
 
 def _make_tool(spec: dict[str, Any], origin: Callable[[], str | None]) -> Callable[..., Any]:

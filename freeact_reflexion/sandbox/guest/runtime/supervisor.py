@@ -22,6 +22,7 @@ from . import packages
 from .background import Background
 from .children import Command, Kernel
 from .dump_files import DumpFiles
+from .forks import LENT
 from .housekeeping import Housekeeping
 from .output import Output
 from .polling import MAX_MESSAGE_BYTES, Poller
@@ -95,8 +96,7 @@ class Supervisor:
         elif kind == "start_kernel":
             self.start_kernel(message["content"]["from"], message["content"]["clear_up"])
         elif kind == "release":
-            if copy := self.frozen.pop(message["content"]["name"], None):
-                copy.close()
+            self.release(message["content"]["name"])
         elif kind == "signal":
             job = self.command or self.kernel
             if job and self.request:
@@ -105,6 +105,10 @@ class Supervisor:
             self.answer(message["content"]["call"], message["content"])
         else:
             self.serve_dump(kind, **message["content"])
+
+    def release(self, name: str) -> None:
+        if copy := self.frozen.pop(name, None):
+            copy.close()
 
     def serve_dump(self, kind: str, name: str, question: str = "", **details: Any) -> None:
         """These requests are answered at any time, also while an action runs."""
@@ -140,6 +144,8 @@ class Supervisor:
             self.poller.forget(self.kernel.line.fileno())
             self.kernel.close()
             self.kernel = None
+        for name in [name for name in self.frozen if name.startswith(LENT)]:
+            self.release(name)
 
     def begin(self, request: Json) -> None:
         self.request, metadata = request, request["metadata"]
@@ -209,26 +215,31 @@ class Supervisor:
             if not self.command:
                 self.finish(self.request, {"status": "died", "exit_code": code})
         for name in [name for name, copy in self.frozen.items() if copy.pid == pid]:
-            self.frozen.pop(name).close()
+            self.release(name)
 
     def on_call(self, line: socket.socket) -> None:
-        """Take a message from the kernel: an image to pass on, or a call of a host tool."""
+        """Take a message from the kernel: an image to pass on, a call of a host tool, or a copy of itself."""
         descriptors: list[int] = []
         with contextlib.suppress(ConnectionError):
-            descriptors = socket.recv_fds(line, 1, 1)[1]
+            descriptors = socket.recv_fds(line, 1, 2)[1]
         if not descriptors:
             self.poller.forget(line.fileno())
             return
         self.calls += 1
         caller = self.callers[self.calls] = socket.socket(fileno=descriptors[0])
-        self.poller.read_message(caller, partial(self.pass_on, self.calls))
+        self.poller.read_message(caller, partial(self.pass_on, self.calls, descriptors[1:]))
 
-    def pass_on(self, call: int, message: tuple[str, Json] | None) -> None:
+    def pass_on(self, call: int, descriptors: list[int], message: tuple[str, Json] | None) -> None:
         if message is None:
             self.answer(call, {"error": f"a message may hold {MAX_MESSAGE_BYTES >> 20} MB at most"})
             return
         kind, content = message
-        self.send(kind, {**content, "call": call})
+        if kind == "lend_copy":
+            self.frozen[content["name"]] = Kernel(content["pid"], socket.socket(fileno=descriptors[0]))
+        elif kind == "drop_copy":
+            self.release(content["name"])
+        else:
+            self.send(kind, {**content, "call": call})
         if kind != "tool_call":
             self.answer(call, {})
 
