@@ -7,9 +7,11 @@ from dataclasses import replace
 from typing import Literal, Unpack
 
 from .checkpoints.diffs import unified_diff
+from .common.blocking import wait_on
 from .common.cancelling import uninterrupted
-from .common.decisions import Approver
+from .common.decisions import Approver, Decision
 from .core.context import RunContext
+from .core.continuation import Continuation
 from .core.hooks import HookChain, Hooks
 from .core.limits import Limits
 from .core.prompt import Instructions
@@ -17,7 +19,21 @@ from .core.results import AttemptResult
 from .core.stream import Turn
 from .core.turn import revise_verdict, run_turn
 from .errors import InputError
-from .events import Emit, Event, Response, Restored, TurnFinished, TurnStarted, Usage, Verdict
+from .events import (
+    ApprovalClosed,
+    ApprovalRequested,
+    Emit,
+    Event,
+    InputsGiven,
+    ModelCalled,
+    Response,
+    Restored,
+    TurnFinished,
+    TurnResumed,
+    TurnStarted,
+    Usage,
+    Verdict,
+)
 from .executor import Executor
 from .memory.store import Memory
 from .models import prices
@@ -25,11 +41,13 @@ from .models.base import Model
 from .models.model_client import Budget, mask_credentials, require_price
 from .rules.keeping import RuleConfirmer
 from .run_options import Options, RunOptions, bounded, checked_task
-from .sessions.log import find_session
+from .sessions.approvals import ApprovalRequests, checked_decision, require_pending
+from .sessions.log import checked_id, find_session
 from .sessions.session import Session
 from .skills.library import Library
 from .stock_hooks import AgentConfig, TurnHooks, checked_hooks
 from .storage.workspace import new_id
+from .tools.inputs import Inputs
 from .turn_credit import follow_restore
 from .verification.strategy_runner import StrategyRunner
 
@@ -37,7 +55,10 @@ from .verification.strategy_runner import StrategyRunner
 class CodeActAgent:
     """Solves tasks by running code in `executor`, and learns in that executor's workspace.
 
-    `session` resumes a session by its id, or the "last", with its variables. `model` may be replaced between turns.
+    `session` resumes a session by its id, or the "last", with its variables. `session_id` is an id of your own
+    choosing: that session is resumed if it exists, and begun if not. `model` may be replaced between turns.
+
+    `approve` is a function that decides on each action and tool call, or "event" to have each wait for `answer`.
 
     With `user_rules` it also follows the rules of the person who runs it. With `remember`, the model can keep words
     from a task as a rule. If that is a function, it is asked whether to keep a rule in other words.
@@ -56,12 +77,13 @@ class CodeActAgent:
         memory: bool | Memory = True,
         skills: bool = True,
         system_extension: str | None = None,
-        approve: Approver | None = None,
+        approve: Approver | Literal["event"] | None = None,
         session: str | None = None,
         hooks: Iterable[Hooks] = (),
         user_rules: bool = False,
         remember: bool | RuleConfirmer = True,
         sub_model: Model | Literal[False] | None = None,
+        session_id: str | None = None,
     ) -> None:
         for given in (model, reflector_model or model, sub_model or model):
             if not (hasattr(given, "stream") and hasattr(given, "info")):
@@ -72,8 +94,18 @@ class CodeActAgent:
             raise InputError(f"memory= takes True, False or Memory(path), not {memory!r}.")
         if not (isinstance(remember, bool) or callable(remember)):
             raise InputError(f"remember= takes True, False or a function, not {remember!r}.")
+        if approve and not (callable(approve) or approve == "event"):
+            raise InputError(f'approve= takes a function or "event", not {approve!r}.')
+        if session and session_id is not None:
+            raise InputError("Give session= to resume a session, or session_id= to choose its id, but not both.")
+        workspace = executor.workspace
+        if workspace.parent and isinstance(memory, Memory) and not memory.is_inside(workspace.root):
+            raise InputError("With user=, each user has their own memory. Leave out memory=, which others could share.")
         self.model = model
-        self.session = find_session(executor.workspace, session) if session else new_id()
+        if session_id is None:
+            self.session = find_session(workspace, session) if session else new_id()
+        else:
+            self.session = checked_id(workspace, session_id)
         self._executor = executor
         self._reflector_model = reflector_model
         self._system_extension = bounded(system_extension or "", "system_extension")
@@ -108,43 +140,104 @@ class CodeActAgent:
 
     def run(self, task: str, **options: Unpack[RunOptions]) -> Turn:
         """Set a task. The turn starts when you await its `response()` or iterate over its `stream()`."""
-        task, checked = checked_task(task), Options.of(options)
-        return Turn(lambda listener: self._run_turn(task, checked, listener))
+        task, checked = checked_task(task), self._checked(options)
+        turn: Turn = Turn(lambda listener: self._begin_turn(task, checked, turn, listener))
+        return turn
 
-    async def _run_turn(self, task: str, options: Options, listener: Emit) -> None:
+    def run_sync(self, task: str, **options: Unpack[RunOptions]) -> Response:
+        """Do a task and return its response, in code that cannot `await`. Ctrl-C stops the turn."""
+        if self._config.approve == "event":
+            raise InputError('run_sync has no events, so it cannot ask with approve="event". Pass a function instead.')
+        return wait_on(self._executor.loop, self.run(task, **options).response())
+
+    async def pending_approvals(self) -> list[ApprovalRequested]:
+        """This session's requests for approval that can be answered, also those from before a restart."""
+        return [pending.request for pending in (await self._session()).state.pending.values()]
+
+    async def answer(self, id: str, decision: Decision | bool, **options: Unpack[RunOptions]) -> Turn:
+        """Answer a request for approval, and return its turn, which is then running.
+
+        If that turn had stopped, as at a restart, it goes on from the request. It then needs its `options` again.
+        """
+        decision, checked, session = checked_decision(decision), self._checked(options), await self._session()
+        if (requests := session.requests) and await requests.answer(id, decision):
+            return requests.turn
+        require_pending(session, id, checked.given)
+        if self._config.approve != "event":
+            raise InputError('Only an agent with approve="event" can go on with a turn that waits for approval.')
+        turn: Turn = Turn(lambda listener: self._resume_turn(id, decision, checked, turn, listener))
+        await anext(turn.stream(), None)  # If it cannot start, this raises, and the request stays open.
+        return turn
+
+    def _checked(self, options: RunOptions) -> Options:
+        return Options.of(options, [tool.name for tool in self._executor.spec.tools])
+
+    async def _begin_turn(self, task: str, options: Options, turn: Turn, listener: Emit) -> None:
         async with self._using_executor() as session:
             await self._load_prices(options)
+            inputs = await asyncio.to_thread(Inputs.of, options.inputs) if options.inputs else None
             run_id, started = new_id(), TurnStarted(self._executor.mask(task))
             listener(started)
             # The checkpoint is taken in the background while the model thinks. The first action waits for it.
             session.begin_turn(started, run_id)
+            if self._config.approve == "event":
+                session.requests = ApprovalRequests(session, turn, options.given, inputs)
+            await self._run_turn(session, options, inputs, turn, listener, run_id)
 
-            hooks = TurnHooks(self._config, session, options)
-            ending: list[Event] = []  # Held back, so that whoever sees the turn end finds its variables being saved.
+    async def _resume_turn(self, id: str, decision: Decision, options: Options, turn: Turn, listener: Emit) -> None:
+        async with self._using_executor() as session:
+            await self._load_prices(options)
+            given = next((event for event in session.state.last_events if isinstance(event, InputsGiven)), None)
+            inputs = Inputs(given, await asyncio.to_thread(session.kept_inputs)) if given else None
+            pending, past = require_pending(session, id, options.given), session.state.turns[-1]
+            session.requests = ApprovalRequests(session, turn, options.given, None)
+            continuation, run_id = session.requests.continuation(pending, decision), new_id()
+            turn.inbox.restore(past.steering)
+            for event in (TurnResumed(past.task), *(ApprovalClosed(x, x == id) for x in session.state.pending)):
+                session.record(event, run_id)
+                listener(event)
+            await self._run_turn(session, options, inputs, turn, listener, run_id, continuation)
 
-            def pass_on(event: Event) -> None:
-                (ending.append if isinstance(event, TurnFinished) else listener)(event)
+    async def _run_turn(
+        self,
+        session: Session,
+        options: Options,
+        inputs: Inputs | None,
+        turn: Turn,
+        listener: Emit,
+        run_id: str,
+        continuation: Continuation | None = None,
+    ) -> None:
+        hooks = TurnHooks(self._config, session, options, inputs=inputs)
+        ending: list[Event] = []  # Held back, so that whoever sees the turn end finds its variables being saved.
 
-            ctx = self._context(session, hooks, options.limits, pass_on, run_id)
-            ctx = replace(ctx, on_timeout=options.on_timeout, deps=options.deps)
-            for notice in session.take_notices():
-                ctx.emit(notice)
-            instructions = Instructions(options.answers, options.skill_sources, self._system_extension, options.images)
-            verification = StrategyRunner(
-                options.strategy, options.verifiers, options.protect, options.attempts, hooks.critiques
-            )
+        def pass_on(event: Event) -> None:
+            (ending.append if isinstance(event, TurnFinished) else listener)(event)
+
+        ctx = self._context(session, hooks, options.limits, pass_on, run_id)
+        ctx = replace(ctx, on_timeout=options.on_timeout, deps=options.deps, inbox=turn.inbox)
+        if continuation:  # What it did and spent before it stopped still counts.
+            ctx.events.extend(session.state.last_events)
+            ctx.budget.spent = sum((event.usage for event in ctx.events if isinstance(event, ModelCalled)), Usage())
+        for notice in session.take_notices():
+            ctx.emit(notice)
+        instructions = Instructions(options.answers, options.skill_sources, self._system_extension, options.images)
+        verification = StrategyRunner(
+            options.strategy, options.verifiers, options.protect, options.attempts, hooks.critiques
+        )
+        try:
+            with (
+                self._executor.memory_functions.serving(hooks.caller(ctx)),
+                self._executor.model_functions.serving(hooks.delegation(ctx, instructions)),
+            ):
+                await run_turn(ctx, instructions, verification, continuation)
+        finally:
             try:
-                with (
-                    self._executor.memory_functions.serving(hooks.caller(ctx)),
-                    self._executor.model_functions.serving(hooks.delegation(ctx, instructions)),
-                ):
-                    await run_turn(ctx, instructions, verification)
+                await session.save_variables()
             finally:
-                try:
-                    await session.save_variables()
-                finally:
-                    for event in (*session.take_notices(), *ending):
-                        listener(event)
+                session.requests = None
+                for event in (*session.take_notices(), *ending):
+                    listener(event)
 
     async def resume(self) -> list[Event]:
         """Bring a resumed session's variables back now, and not with its next turn. The events say which are back."""
@@ -295,7 +388,9 @@ class CodeActAgent:
             )
             lock.sessions[opened.id] = opened
 
-        if self._open_session is None:
-            await uninterrupted(open_session())
+        executor.require_own_loop()
+        async with lock.opening:  # Two requests may come at once, and the log can be locked only once.
+            if self._open_session is None:
+                await uninterrupted(open_session())
         assert self._open_session
         return self._open_session

@@ -6,11 +6,12 @@ import importlib
 import os
 import re
 import sys
-from collections.abc import AsyncIterator, Callable, Iterable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+from .common.blocking import either_way, wait_on
 from .common.masking import Masker
 from .core.context import RunContext
 from .errors import InputError
@@ -33,6 +34,8 @@ from .tools.model_functions import ModelFunctions
 from .tools.web_search import web_search_tool
 from .turn_lock import TurnLock
 
+T = TypeVar("T")
+
 
 @dataclass(frozen=True)
 class Environment:
@@ -46,7 +49,12 @@ class Environment:
     workspace_path: Path
     workdir: Path
 
+    def wait(self, work: Awaitable[T]) -> T:
+        """What `await work` would give, for synchronous code, as in `env.wait(env.executor.get("total"))`."""
+        return wait_on(self.executor.loop, work)
 
+
+@either_way
 @contextlib.asynccontextmanager
 async def execution_environment(
     ipybox_tag: str | None = None,
@@ -66,10 +74,16 @@ async def execution_environment(
     on_event: Emit | None = None,
     python: StrPath | None = None,
     setup: str | None = None,
+    user: str | None = None,
 ) -> AsyncIterator[Environment]:
-    """Start a sandbox, and end it on leaving. docs/python.md describes the arguments."""
+    """Start a sandbox, and end it on leaving. Use `async with`, or `with` in synchronous code.
+
+    docs/python.md describes the arguments.
+    """
     emit = on_event or _print_to_stderr
     workspace = Workspace.at(workspace_path)
+    if user is not None:
+        workspace = workspace.of_user(user)
     mounted = tuple(Mount.parse(os.fspath(mount)) for mount in several(mounts))
     libraries = skill_folders(workspace, several(skills_dirs), saved_skills)
     variables = _variables(env, emit)
@@ -86,6 +100,8 @@ async def execution_environment(
 
     async with contextlib.AsyncExitStack() as exits:
         workdir_lock = exits.enter_context(contextlib.closing(_lock_workdir(workdir, workspace, emit)))
+        for folder in (workdir_lock.folder, *(mount.path for mount in mounted), *libraries):
+            workspace.require_apart(folder)
         hidden = exposure.host_settings(workspace, libraries, mcp_config)
         spec = SandboxSpec(
             workdir=workdir_lock.folder,

@@ -12,6 +12,7 @@ LessonStatus = Literal["candidate", "confirmed", "taught", "retired", "replaced"
 Scope = Literal["project", "user"]
 
 INTERRUPTED = "The user interrupted it."
+AWAITING_APPROVAL = "It stopped while it waited for approval, and goes on when that request is answered."
 
 
 @dataclass(frozen=True)
@@ -210,6 +211,28 @@ class TurnStarted(Event):
 
 
 @dataclass(frozen=True)
+class TurnResumed(Event):
+    """The first event of a turn that goes on, after it had stopped while it waited for approval."""
+
+    task: str
+
+
+@dataclass(frozen=True)
+class InputsGiven(Event):
+    """The caller's values become the variables of these `names`. The model is told their `descriptions`."""
+
+    names: tuple[str, ...]
+    descriptions: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Steered(Event):
+    """The user has sent `text` to the running turn. The model reads it before its next reply."""
+
+    text: str
+
+
+@dataclass(frozen=True)
 class AttemptStarted(Event):
     """Attempt `number` of at most `limit` begins."""
 
@@ -276,6 +299,23 @@ class ActionFinished(Event):
     """An action has ended, and `step` holds its result."""
 
     step: Step
+
+
+@dataclass(frozen=True)
+class ApprovalRequested(Event):
+    """An action or a host tool's call waits until `agent.answer` is given this `id`."""
+
+    id: str
+    kind: Literal["action", "tool"]
+    code: str
+
+
+@dataclass(frozen=True)
+class ApprovalClosed(Event):
+    """The request with this `id` can no longer be answered. It has been `answered`, or else withdrawn."""
+
+    id: str
+    answered: bool
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,15 @@
 """`Executor`: an environment's sandbox, as programs hold it and pass it to an agent."""
 
+import asyncio
 from collections.abc import Sequence
+from typing import Any
 
 from .common.masking import Masker
-from .events import Emit, Notice
+from .errors import InputError
+from .events import Emit, ExecutionResult, Notice
 from .memory_functions import MemoryFunctions
 from .sandbox.kernel_sandbox import KernelSandbox
+from .sandbox.protocol import OnText
 from .sandbox.spec import Backend, SandboxSpec
 from .skills import freeact_search
 from .storage.workspace import Workspace
@@ -36,10 +40,37 @@ class Executor(KernelSandbox):
         self.turn_lock = turn_lock
         self.memory_functions = memory_functions
         self.model_functions = model_functions
+        self.loop = asyncio.get_running_loop()
         self._emit = emit
+
+    def require_own_loop(self) -> None:
+        """On any other, a call would wait for ever."""
+        if asyncio.get_running_loop() is not self.loop:
+            raise InputError(
+                "This environment was opened on another event loop, or by a plain `with`. "
+                "Use agent.run_sync(task), and env.wait(...) in place of `await`."
+            )
+
+    async def execute(
+        self, code: str, timeout: float | None = 120, *, on_output: OnText = None, on_remarks: OnText = None
+    ) -> ExecutionResult:
+        self.require_own_loop()
+        return await super().execute(code, timeout, on_output=on_output, on_remarks=on_remarks)
+
+    async def reset(self) -> None:
+        self.require_own_loop()
+        await super().reset()
+
+    async def get(self, name: str) -> Any:
+        """A copy of a variable's value: a JSON value, bytes, a NumPy array or a pandas object. No pickle is loaded."""
+        from .sandbox import value_jobs
+
+        self.require_own_loop()
+        return await value_jobs.get(self, name)
 
     async def get_module_sources(self, module_names: Sequence[str]) -> str:
         """The source of modules that the sandbox can import, ready to be shown to a model."""
+        self.require_own_loop()
         parts = []
         for name in [module_names] if isinstance(module_names, str) else module_names:
             if not (absent := await freeact_search.is_absent(self, name)):

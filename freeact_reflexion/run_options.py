@@ -1,7 +1,7 @@
 """A task and its options, checked before anything is spent on it."""
 
 import inspect
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypedDict
@@ -11,6 +11,7 @@ from .core.limits import Limits
 from .errors import InputError
 from .sandbox.protocol import OnTimeout
 from .storage.workspace import StrPath, several
+from .tools.inputs import checked_inputs
 from .tools.model_functions import ConfirmCost
 from .verification.attempt import Verifier
 from .verification.strategies import ResetStrategy, load_strategy
@@ -33,12 +34,15 @@ class RunOptions(TypedDict, total=False):
     output_type: Any
     skill_sources: str | None
     images: StrPath | Iterable[StrPath]
+    inputs: Mapping[str, Any] | None
     deps: Any
     confirm_cost: ConfirmCost
 
 
 @dataclass(frozen=True)
 class Options:
+    """`given` names those that the caller gave."""
+
     limits: Limits
     verifiers: tuple[Verifier, ...]
     strategy: ResetStrategy
@@ -50,9 +54,11 @@ class Options:
     on_timeout: OnTimeout
     deps: Any
     confirm_cost: ConfirmCost
+    inputs: Mapping[str, object]
+    given: tuple[str, ...]
 
     @classmethod
-    def of(cls, options: RunOptions) -> "Options":
+    def of(cls, options: RunOptions, kernel_functions: Collection[str] = ()) -> "Options":
         if unknown := set(options) - set(RunOptions.__annotations__):
             raise InputError(f"A turn has no option {min(unknown)}. It has {', '.join(RunOptions.__annotations__)}.")
         given: dict[str, Any] = dict(options)
@@ -71,9 +77,22 @@ class Options:
             raise InputError(f"There is no image {missing}.")
         sources = bounded(sources, "skill_sources")
         on_timeout, confirm_cost = (_async_function(given, name) for name in ("on_timeout", "confirm_cost"))
-        deps = options.get("deps")
+        inputs = {} if given.get("inputs") is None else checked_inputs(given["inputs"], kernel_functions)
+        deps, names = options.get("deps"), tuple(name for name, value in given.items() if value is not None)
         return cls(
-            limits, verifiers, strategy, attempts, protect, answers, sources, images, on_timeout, deps, confirm_cost
+            limits,
+            verifiers,
+            strategy,
+            attempts,
+            protect,
+            answers,
+            sources,
+            images,
+            on_timeout,
+            deps,
+            confirm_cost,
+            inputs,
+            names,
         )
 
 

@@ -23,6 +23,7 @@ from .reflection.learning import Learning
 from .rules.hook import RulesHook
 from .rules.keeping import RuleConfirmer, RuleKeeper
 from .run_options import Options
+from .sessions.input_use import SkillsWithoutInputsHook
 from .sessions.session import Session
 from .skills.credit import SkillCreditHook
 from .skills.drift.hook import DriftHook
@@ -32,8 +33,10 @@ from .skills.review import MadeUnderHook, ReviewHook
 from .small_models.hook import SmallModelHook
 from .surroundings.hook import SurroundingsHook
 from .surroundings.named_files import NamedFilesHook
-from .tools.approval import ApprovalHook
+from .tools.approval import ApprovalHook, asking
+from .tools.inputs import Inputs, InputsHook
 from .tools.model_functions import Delegation, ModelFunctionsHook
+from .tools.steering import SteeringHook
 from .verification.verifiers import Check
 
 _METHODS = [name for name in vars(Hooks) if inspect.iscoroutinefunction(getattr(Hooks, name))]
@@ -49,19 +52,23 @@ class AgentConfig:
     remember: bool | RuleConfirmer
     memory_functions: Collection[str]
     reflect: bool
-    approve: Approver | None
+    approve: Approver | Literal["event"] | None
     hooks: tuple[Hooks, ...]
     sub_model: Model | Literal[False] | None
     model_functions: Collection[str]
 
     def open_memory(self, on_notice: Callable[[str], None] | None = None) -> Memory | None:
+        workspace = self.library.workspace
         if self.memory is True:
-            return Memory(self.library.workspace.memory, on_notice, user_rules=self.user_rules)
-        if self.memory and self.user_rules:
+            memory = Memory(workspace.memory, on_notice, user_rules=self.user_rules)
+        elif self.memory and (self.user_rules or workspace.user_rules):
             memory = copy.copy(self.memory)  # Other agents may share it, and not have asked.
-            memory.user_rules = True
-            return memory
-        return self.memory or None
+            memory.user_rules |= self.user_rules
+        else:
+            return self.memory or None
+        if workspace.user_rules:
+            memory.keep_user_rules_in(workspace.user_rules)
+        return memory
 
 
 class TurnHooks:
@@ -72,7 +79,12 @@ class TurnHooks:
     """
 
     def __init__(
-        self, config: AgentConfig, session: Session, options: Options | None = None, teaches: bool = True
+        self,
+        config: AgentConfig,
+        session: Session,
+        options: Options | None = None,
+        teaches: bool = True,
+        inputs: Inputs | None = None,
     ) -> None:
         *earlier, turn = session.state.turns
         learning, store = turn.learning, StoreAccess(config.open_memory, is_on=bool(config.memory))
@@ -82,6 +94,11 @@ class TurnHooks:
         self._confirm_cost = options.confirm_cost if options else None
         self._model_functions = ModelFunctionsHook(() if config.sub_model is False else config.model_functions)
         self._skills = SkillsHook(config.library, turn, earlier, learning.taught)
+        if inputs or any(past.inputs for past in session.state.turns):
+            self._skills = SkillsWithoutInputsHook(config.library, session.state.turns, learning.taught)
+        self._ask = session.requests.ask if session.requests else None
+        if callable(config.approve):
+            self._ask = asking(config.approve)
         self._made_under = MadeUnderHook(config.library, learning.followed)
 
         reads_unasked = config.approve is None
@@ -108,6 +125,8 @@ class TurnHooks:
             RulesHook(store, learning, self._keeper, functions, not teaches, config.reflect),
             surroundings,
             *([NamedFilesHook()] if reads_unasked else []),
+            *([InputsHook(inputs)] if inputs else []),
+            SteeringHook(turn.steering),
             self._model_functions,
             SmallModelHook(self._skills),
             *self._users_hooks(),
@@ -128,7 +147,7 @@ class TurnHooks:
 
     def _users_hooks(self) -> list[Hooks]:
         """Approval comes last, so that what a person approves is what runs."""
-        return [*self._config.hooks, *([ApprovalHook(self._config.approve)] if self._config.approve else [])]
+        return [*self._config.hooks, *([ApprovalHook(self._ask)] if self._ask else [])]
 
     def caller(self, ctx: RunContext) -> Caller:
         """What the kernel's memory functions do in this turn."""

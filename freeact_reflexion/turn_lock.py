@@ -20,6 +20,7 @@ class TurnLock:
         self.last_user = ""
         self.kernel_users: set[str] = set()
         self.sessions: dict[str, Any] = {}
+        self.opening = asyncio.Lock()
         self.exits = contextlib.ExitStack()
         self._task: asyncio.Task[Any] | None = None
 

@@ -1,6 +1,7 @@
 """The attempt loop: run the steps, verify, go back to the checkpoint, and try again."""
 
 import asyncio
+import itertools
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, replace
 from typing import Protocol
@@ -9,13 +10,14 @@ from ..checkpoints.checkpointer import Checkpoint
 from ..common.cancelling import uninterrupted
 from ..common.notes import Note
 from ..errors import InputError, ModelError
-from ..events import AttemptFinished, AttemptStarted, Notice, TurnStatus, Verdict
+from ..events import AttemptFinished, AttemptStarted, Notice, Step, TurnStatus, Verdict
 from ..models.base import Model
 from ..models.model_client import BudgetExceededError
 from .context import RunContext
+from .continuation import Continuation
 from .prompt import Instructions, build_prompt, put_prompt
 from .results import AttemptResult
-from .steps import run_steps
+from .steps import run_steps, take_step
 
 _RANK = {"failed": 0, "unverified": 1, "verified": 2}
 
@@ -48,12 +50,16 @@ class Verification(Protocol):
 
 @dataclass(frozen=True)
 class RankedAttempt:
-    """An attempt that the turn could end with. `saved` leads back to it, once a later one has begun."""
+    """An attempt that the turn could end with. `saved` leads back to it, once a later one has begun.
+
+    `messages_read` counts what the model had read of the user's steering.
+    """
 
     result: AttemptResult
     status: TurnStatus
     reason: str = ""
     saved: Checkpoint | None = None
+    messages_read: int = 0
 
 
 def rank(verdict: Verdict, answer: str) -> tuple[int, bool, float]:
@@ -61,18 +67,20 @@ def rank(verdict: Verdict, answer: str) -> tuple[int, bool, float]:
     return _RANK[verdict.outcome], bool(answer), verdict.score or 0.0
 
 
-async def run_attempts(ctx: RunContext, instructions: Instructions, verification: Verification) -> RankedAttempt:
+async def run_attempts(
+    ctx: RunContext, instructions: Instructions, verification: Verification, continuation: Continuation | None = None
+) -> RankedAttempt:
     """Return the best attempt, whose files, variables and conversation are left in place."""
     best: RankedAttempt | None = None
     retry_message = ""
     try:
-        for number in range(1, verification.attempts + 1):
+        for number in itertools.count(continuation.attempt if continuation else 1):
             ctx = replace(ctx, model=verification.next_model or ctx.model)
-            last = await _run_attempt(ctx, instructions, verification, number, retry_message)
-            best = await _better(ctx, best, last)
+            last = await _run_attempt(ctx, instructions, verification, number, retry_message, continuation)
+            best, continuation = await _better(ctx, best, last), None
 
             goes_on = last.result.verdict.outcome == "failed" or verification.runs_every_attempt
-            if number == verification.attempts or not goes_on or not await _may_reset(ctx):
+            if number >= verification.attempts or not goes_on or not await _may_reset(ctx):
                 break
             ctx.budget.check()
             if best is last:
@@ -88,38 +96,69 @@ async def run_attempts(ctx: RunContext, instructions: Instructions, verification
             raise
         ctx.emit(Notice(f"There is no further attempt. {error}"))
     assert best
+    ctx.inbox.close()
     if best.saved:
         await uninterrupted(_return_to(ctx, best.saved, best.result.number))
+        ctx.inbox.delivered = best.messages_read
     return best
 
 
 async def _run_attempt(
-    ctx: RunContext, instructions: Instructions, verification: Verification, number: int, retry_message: str
+    ctx: RunContext,
+    instructions: Instructions,
+    verification: Verification,
+    number: int,
+    retry_message: str,
+    continuation: Continuation | None,
 ) -> RankedAttempt:
     prompt = build_prompt(ctx, instructions, number, retry_message)
     prompt = replace(prompt, notes=(*prompt.notes, *verification.notes))
     earlier_history = await put_prompt(ctx, prompt)  # This calls the `before_attempt` hooks.
-    ctx.emit(AttemptStarted(number, verification.attempts))
-    ending = await run_steps(ctx, prompt, earlier_history, instructions.answers)
-
-    # It has failed, unless it gave an answer and the verifier says otherwise.
-    result = AttemptResult(number, ending.answer, ending.steps, Verdict("failed", ending.reason), ending.value)
-    if ending.kind == "answered":
-        result = replace(result, verdict=await verification.verify(result))
+    if continuation:
+        earlier_history, steps = ctx.start.history, await _continue(ctx, continuation)
     else:
-        await verification.require_checks(result)
+        steps = ()
+        ctx.emit(AttemptStarted(number, verification.attempts))
+
+    while True:
+        ending = await run_steps(ctx, prompt, earlier_history, instructions.answers, steps)
+        steps = ending.steps
+        # It has failed, unless it gave an answer and the verifier says otherwise.
+        result = AttemptResult(number, ending.answer, steps, Verdict("failed", ending.reason), ending.value)
+        if ending.kind == "answered":
+            result = replace(result, verdict=await verification.verify(result))
+        else:
+            await verification.require_checks(result)
+        if result.verdict.outcome == "failed" or not ctx.inbox.has_news:  # The user may have spoken during the check.
+            break
     verdict = result.verdict
     ctx.emit(AttemptFinished(number, verdict, result.answer))
     result = await ctx.hooks.after_attempt(ctx, result)
 
     hit_the_limit = ending.kind == "out_of_steps" and verification.attempts == 1
     reason = verdict.evidence if verdict.outcome == "failed" else ""
-    return RankedAttempt(result, "limit" if hit_the_limit else verdict.outcome, reason)
+    return RankedAttempt(result, "limit" if hit_the_limit else verdict.outcome, reason, None, ctx.inbox.delivered)
+
+
+async def _continue(ctx: RunContext, continuation: Continuation) -> tuple[Step, ...]:
+    """Go back to where the attempt stopped, and take the step that waited. Return the attempt's steps so far."""
+    ctx.conversation.history, ctx.inbox.delivered = continuation.history, continuation.delivered
+    step = await take_step(ctx, continuation.reply, continuation.attempt) if continuation.reply else None
+    if continuation.remark and continuation.reply:
+        ctx.conversation.append(continuation.remark)
+    elif continuation.remark:
+        ctx.conversation.tell(continuation.remark)
+    return (*continuation.steps, step) if step else continuation.steps
 
 
 async def _better(ctx: RunContext, best: RankedAttempt | None, last: RankedAttempt) -> RankedAttempt:
-    """Of two equals the later wins, since it is already in place."""
-    if best and rank(best.result.verdict, best.result.answer) > rank(last.result.verdict, last.result.answer):
+    """Of two equals the later wins, since it is already in place. So does one that has read more of the user's."""
+    is_current = best is not None and best.messages_read == last.messages_read
+    if (
+        best
+        and is_current
+        and rank(best.result.verdict, best.result.answer) > rank(last.result.verdict, last.result.answer)
+    ):
         return best
     if best and best.saved:
         await ctx.checkpointer.release(best.saved)

@@ -13,6 +13,7 @@ from ..sandbox.protocol import OnTimeout, Sandbox
 from ..storage.workspace import new_id
 from .limits import Limits
 from .operations import Operation
+from .steering import Inbox
 
 if TYPE_CHECKING:
     from .hooks import HookChain
@@ -32,7 +33,8 @@ class RunContext:
 
     `model` writes the actions, and `reflector` answers all other calls. `start` is the checkpoint that the turn
     began with. `events` lists what this run and its children have emitted so far. `on_timeout` is asked whether
-    a long action may go on. `deps` is whatever the turn's caller gave for its own tools and hooks.
+    a long action may go on. `deps` is whatever the turn's caller gave for its own tools and hooks. `inbox` holds what
+    the user sends meanwhile.
     """
 
     task: str
@@ -54,6 +56,7 @@ class RunContext:
     on_timeout: OnTimeout = None
     events: list[Event] = field(default_factory=list, repr=False)
     deps: Any = field(default=None, repr=False)
+    inbox: Inbox = field(default_factory=Inbox, repr=False)
 
     @property
     def usage(self) -> Usage:
@@ -83,4 +86,6 @@ class RunContext:
 
     def child(self, task: str) -> "RunContext":
         """A context for a part of the work, with its own id and conversation. It shares this one's budget."""
-        return replace(self, task=task, run_id=new_id(), parent_id=self.run_id, conversation=Conversation())
+        return replace(
+            self, task=task, run_id=new_id(), parent_id=self.run_id, conversation=Conversation(), inbox=Inbox()
+        )

@@ -104,6 +104,7 @@ async def put_prompt(ctx: RunContext, prompt: Prompt) -> History:
     conversation.system, conversation.opening = paragraphs(*prompt.system), prompt.opening
     conversation.attempt = prompt.attempt
     conversation.begin(_as_message(prompt), prompt.example.messages if prompt.example else ())
+    ctx.inbox.delivered = 0  # What the user has added follows the task each time that it is set.
     return before
 
 

@@ -1,6 +1,7 @@
 """The step loop: ask the model, run its action, show it the result, until it answers."""
 
 import asyncio
+from collections.abc import Sequence
 from dataclasses import replace
 
 from ..common.text import as_on_screen, counted, fenced, one_line, paragraphs, shorten
@@ -26,10 +27,12 @@ MAX_UNUSABLE_REPLIES = 3
 MAX_WITHDRAWN_REPLIES = 5
 
 
-async def run_steps(ctx: RunContext, prompt: Prompt, earlier_history: History, answers: AnswerFormat) -> StepLoopResult:
-    """Run one attempt, whose prompt is already in the conversation."""
-    steps: list[Step] = []
-    proposed = unusable = 0
+async def run_steps(
+    ctx: RunContext, prompt: Prompt, earlier_history: History, answers: AnswerFormat, taken: Sequence[Step] = ()
+) -> StepLoopResult:
+    """Run one attempt, whose prompt is already in the conversation, as are any steps that it has `taken`."""
+    steps = list(taken)
+    proposed, unusable = len(steps), 0
     while True:
         reply = await _next_reply(ctx, prompt, earlier_history, steps)
         if reply is None:
@@ -48,15 +51,17 @@ async def run_steps(ctx: RunContext, prompt: Prompt, earlier_history: History, a
             continue
         unusable = 0
 
+        if not reply.message.actions and ctx.inbox.has_news:
+            continue  # The user has said more since this answer was asked for.
         if not reply.message.actions:
             return StepLoopResult("answered", tuple(steps), reply.message.text, answers.read(reply.message.text))
-        if proposed == ctx.limits.max_steps:
+        if proposed >= ctx.limits.max_steps:
             reason = f"There was no answer after {counted(proposed, 'step')}."
             ctx.conversation.tell(f"Not run. {reason}")
             return StepLoopResult("out_of_steps", tuple(steps), reason=reason)
 
         proposed += 1
-        if step := await _take_step(ctx, reply, prompt.attempt):
+        if step := await take_step(ctx, reply, prompt.attempt):
             steps.append(step)
         if stuck := why_stuck(steps):
             return StepLoopResult("stuck", tuple(steps), reason=stuck)
@@ -65,6 +70,7 @@ async def run_steps(ctx: RunContext, prompt: Prompt, earlier_history: History, a
 async def _next_reply(ctx: RunContext, prompt: Prompt, earlier_history: History, steps: list[Step]) -> Reply | None:
     """Ask the model until a reply comes that no hook withdraws. None if there are too many that one does."""
     for _ in range(MAX_WITHDRAWN_REPLIES):
+        ctx.inbox.deliver(ctx.conversation)
         reply = await ask_within_window(ctx)
         withdrawal = await ctx.hooks.after_reply(ctx, reply, tuple(steps))
         if withdrawal and withdrawal.restart:
@@ -78,7 +84,7 @@ async def _next_reply(ctx: RunContext, prompt: Prompt, earlier_history: History,
     return None
 
 
-async def _take_step(ctx: RunContext, reply: Reply, attempt: int) -> Step | None:
+async def take_step(ctx: RunContext, reply: Reply, attempt: int) -> Step | None:
     """Run the reply's action, and tell the model what came of it. There is no step if a hook vetoes it."""
     conversation, warnings = ctx.conversation, list[str]()
     if ctx.hooks.any_overrides("before_action"):  # Whoever decides should first know what cannot be undone.

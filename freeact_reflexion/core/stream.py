@@ -1,10 +1,17 @@
 """A turn as its caller holds it: a stream of events that ends in a response."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
+import contextlib
+import contextvars
+from collections.abc import AsyncIterator, Callable, Coroutine
+from typing import Any
 
 from .. import events
+from ..errors import InputError
 from ..events import Emit, Event, Response, TurnFinished
+from .steering import Inbox
+
+MAX_MESSAGE_CHARACTERS = 100_000
 
 
 class Turn:
@@ -13,7 +20,10 @@ class Turn:
     It starts when you await `response()` or iterate over `stream()`. Cancelling a task that waits on it cancels it.
     """
 
-    def __init__(self, run: Callable[[Emit], Awaitable[None]]) -> None:
+    def __init__(self, run: Callable[[Emit], Coroutine[Any, Any, None]]) -> None:
+        self.inbox = Inbox()
+        self.was_cancelled = False  # By `cancel`, and not by the end of a task or of the environment.
+        self._caller, self._callers_context = _current_task(), contextvars.copy_context()
         self._run = run
         self._events: list[Event] = []
         self._news = asyncio.Event()
@@ -39,22 +49,40 @@ class Turn:
             pass
         return last.response if isinstance(last, TurnFinished) else Response("", "error", events.INTERRUPTED)
 
+    def send(self, text: str) -> None:
+        """Add the user's words to the running turn. The model reads them before its next reply.
+
+        Any thread may call it. Once the turn has its final answer, it raises InputError.
+        """
+        if not isinstance(text, str) or not text.strip():
+            raise InputError("send() takes a text that is not empty.")
+        if len(text) > MAX_MESSAGE_CHARACTERS:
+            raise InputError(f"The message is over {MAX_MESSAGE_CHARACTERS:,} characters. Put the data in a file.")
+        self.inbox.put(text.strip())
+
     def cancel(self) -> None:
         """Stop the model or the action. The turn then ends with the status `error`."""
+        self.was_cancelled = True
+        self._stop()
+
+    def _stop(self) -> None:
+        self.inbox.close()
         if self._task and not self._cancelled:
             self._task.cancel()
         self._cancelled = True
 
     async def _more(self) -> bool:
         if self._task is None and not self._cancelled:
-            self._task = asyncio.ensure_future(self._run(self._emit))
-            self._task.add_done_callback(lambda task: self._news.set())
+            # If another task has been handed the turn, tools and hooks still act for the one that made it.
+            context = None if self._caller is asyncio.current_task() else self._callers_context
+            self._task = asyncio.create_task(self._run(self._emit), context=context)
+            self._task.add_done_callback(self._end)
         if self._task is None or self._task.done():
             return False
         try:
             await self._news.wait()
         except asyncio.CancelledError:
-            self.cancel()
+            self._stop()
             await asyncio.wait([self._task])  # So that the caller finds the kernel idle.
             raise
         return True
@@ -63,3 +91,13 @@ class Turn:
         self._events.append(event)
         news, self._news = self._news, asyncio.Event()
         news.set()
+
+    def _end(self, task: asyncio.Task[None]) -> None:
+        self.inbox.close()
+        self._news.set()
+
+
+def _current_task() -> asyncio.Task[Any] | None:
+    with contextlib.suppress(RuntimeError):
+        return asyncio.current_task()
+    return None

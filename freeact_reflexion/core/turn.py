@@ -8,10 +8,14 @@ from pathlib import Path
 from ..checkpoints.history import work_paths
 from ..common.text import some_of
 from ..events import (
+    AWAITING_APPROVAL,
     INTERRUPTED,
+    ApprovalClosed,
+    ApprovalRequested,
     FilesChanged,
     Notice,
     Response,
+    Steered,
     TurnFinished,
     TurnJudged,
 )
@@ -21,6 +25,7 @@ from ..models.model_client import BudgetExceededError
 from ..storage.start_up import start_up_modules
 from .attempts import Verification, run_attempts
 from .context import RunContext
+from .continuation import Continuation
 from .operations import Operation
 from .prompt import Instructions
 from .response import with_totals
@@ -28,16 +33,19 @@ from .results import AttemptResult
 from .tool_calls import serving_tool_calls
 
 
-async def run_turn(ctx: RunContext, instructions: Instructions, verification: Verification) -> None:
+async def run_turn(
+    ctx: RunContext, instructions: Instructions, verification: Verification, continuation: Continuation | None = None
+) -> None:
     """Run a turn whose checkpoint has been started. Whatever happens, its last event is `TurnFinished`."""
     response = Response("", "error", INTERRUPTED)
     modules_before = start_up_modules(ctx.checkpointer.files.folder.root)
+    ctx.inbox.open(lambda text: ctx.emit(Steered(ctx.mask(text))))
     try:
         async with ctx.hooks.around(ctx, Operation("turn", ctx.model.info.name, ctx.task)) as operation:
             try:
                 instructions = replace(instructions, images=await _load_images(ctx, instructions.image_files))
                 async with serving_tool_calls(ctx), verification.prepared(ctx):
-                    best = await run_attempts(ctx, instructions, verification)
+                    best = await run_attempts(ctx, instructions, verification, continuation)
                 result = best.result
                 response = Response(result.answer, best.status, best.reason, result.value, result.verdict)
                 await ctx.hooks.on_verdict(ctx, result)
@@ -78,10 +86,23 @@ def _warn_of_start_up_modules(ctx: RunContext, before: dict[str, object]) -> Non
         )
 
 
+def _awaits_approval(ctx: RunContext) -> bool:
+    closed = {event.id for event in ctx.events if isinstance(event, ApprovalClosed)}
+    return any(isinstance(event, ApprovalRequested) and event.id not in closed for event in ctx.events)
+
+
 def _finish(ctx: RunContext, response: Response) -> None:
     files = ctx.checkpointer.files
+    ctx.inbox.close()
+    if _awaits_approval(ctx):
+        response = replace(response, reason=AWAITING_APPROVAL)
     if response.status in ("error", "limit"):
         ctx.conversation.tell(f"[The turn was stopped. {response.reason}]")
+    if ctx.inbox.has_news:
+        ctx.inbox.deliver(ctx.conversation)
+        ctx.emit(
+            Notice("The turn ended before the model had read your last message. It will when the session goes on.")
+        )
     if changed := work_paths(files.changes(ctx.start.files)):
         ctx.emit(FilesChanged(changed))
     if files.problem:

@@ -50,6 +50,13 @@ class Memory:
         self._index = StoredIndex(self.database, INDEX, lesson_table.score)
         self._retriever = Retriever(on_notice)
 
+    def keep_user_rules_in(self, path: Path) -> None:
+        """For an end user of a service, who must not share them with the person who runs it."""
+        self._users = Database(path, MIGRATIONS, self.database.on_notice)
+
+    def is_inside(self, folder: Path) -> bool:
+        return folder in self.database.path.resolve().parents
+
     def teach(
         self,
         text: str,

@@ -8,11 +8,17 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from ..common.text import one_line
 from ..errors import InputError
 from ..events import Event, TurnStarted
 from ..storage import jsonlines
 from ..storage.workspace import Workspace
 from .records import FORMAT, TYPE_NAMES, Header, Origin, Record, decode, encode
+
+MAX_ID = 128
+_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.@+=-]*")
+# "last" means the latest session, and Windows takes the others for devices.
+_RESERVED = re.compile(r"last|(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
 
 
 def session_ids(workspace: Workspace) -> list[str]:
@@ -33,6 +39,29 @@ def find_session(workspace: Workspace, name: str) -> str:
         problem = f"{len(matches)} sessions match" if matches else "There is no session"
         raise InputError(f"{problem} {name!r}. `sessions list` shows the ids.")
     return matches[0]
+
+
+def checked_id(workspace: Workspace, id: object) -> str:
+    """An id of the caller's choosing. It becomes a file's name, which has to be the same file on every system."""
+    if not (isinstance(id, str) and _ID.fullmatch(id) and len(id) <= MAX_ID):
+        raise InputError(
+            f"session_id= takes up to {MAX_ID} ASCII letters, digits and _ . @ + = -, starting with a letter or a "
+            f"digit, such as 'ticket-42'. {one_line(repr(id), 150)} does not fit."
+        )
+    if _RESERVED.fullmatch(id):
+        raise InputError(f"The session id {id!r} is reserved. Choose another.")
+    require_no_twin(workspace, id)
+    return id
+
+
+def require_no_twin(workspace: Workspace, id: str) -> None:
+    wanted = f"{id}.jsonl"
+    names = os.listdir(workspace.sessions) if workspace.sessions.is_dir() else []
+    if wanted not in names and (twin := next((name for name in names if name.lower() == wanted.lower()), None)):
+        raise InputError(
+            f"The session id {id!r} differs only in case from {twin.removesuffix('.jsonl')!r}, and some file systems "
+            "would mix them up. Use that spelling, or choose another id."
+        )
 
 
 class SessionLog:

@@ -1,4 +1,4 @@
-"""The lines of a session's log: events, and three records that only a resume needs."""
+"""The lines of a session's log: events, and a few records that only a resume needs."""
 
 import dataclasses
 import json
@@ -52,7 +52,20 @@ class Undoing:
     files: int
 
 
-Record = events.Event | Header | Said | Checkpointed | Undoing
+@dataclass(frozen=True)
+class Waiting:
+    """What a turn needs to go on from the request for approval that follows.
+
+    `delivered` counts the user's messages that are in the conversation, and `options` names the turn's.
+    """
+
+    id: str
+    is_inside_action: bool
+    delivered: int
+    options: tuple[str, ...]
+
+
+Record = events.Event | Header | Said | Checkpointed | Undoing | Waiting
 
 # A line's `type`. These names are stored, so they stay the same if a class is renamed.
 TYPES: dict[str, type] = {
@@ -60,9 +73,13 @@ TYPES: dict[str, type] = {
     "Said": Said,
     "Checkpointed": Checkpointed,
     "Undoing": Undoing,
+    "Waiting": Waiting,
     "Notice": events.Notice,
     "Progress": events.Progress,
     "TurnStarted": events.TurnStarted,
+    "TurnResumed": events.TurnResumed,
+    "InputsGiven": events.InputsGiven,
+    "Steered": events.Steered,
     "AttemptStarted": events.AttemptStarted,
     "TextChunk": events.TextChunk,
     "ThinkingChunk": events.ThinkingChunk,
@@ -72,6 +89,8 @@ TYPES: dict[str, type] = {
     "ActionStarted": events.ActionStarted,
     "OutputChunk": events.OutputChunk,
     "ActionFinished": events.ActionFinished,
+    "ApprovalRequested": events.ApprovalRequested,
+    "ApprovalClosed": events.ApprovalClosed,
     "ApprovalDecided": events.ApprovalDecided,
     "ToolCalled": events.ToolCalled,
     "SubagentStarted": events.SubagentStarted,

@@ -6,6 +6,8 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ..checkpoints.checkpointer import Checkpointer, RestoreKind
 from ..checkpoints.history import FileHistory
@@ -21,16 +23,20 @@ from ..sandbox.protocol import Sandbox
 from ..sandbox.variables import LISTED_NAMES
 from ..storage import trust
 from ..storage.workdir_lock import WorkdirLock
-from ..storage.workspace import Workspace, new_id
-from .log import SessionLog
+from ..storage.workspace import Workspace, new_id, write_whole
+from .log import SessionLog, require_no_twin
 from .records import Checkpointed, Header, Origin, Record, Undoing
 from .state import PastTurn, SessionState, difference
+
+if TYPE_CHECKING:
+    from .approvals import ApprovalRequests
 
 
 class Session:
     """Opening one blocks. The caller holds the log's lock for as long as it is used.
 
-    `notices` holds what the user has yet to be told of its resumption.
+    `notices` holds what the user has yet to be told of its resumption, and `resumption` is what the model was told.
+    `requests` is set while a turn runs whose approvals are events.
     """
 
     def __init__(
@@ -47,7 +53,11 @@ class Session:
         self.checkpointer = Checkpointer(self.conversation, files, lock, sandbox, saved)
         self.problem = ""
         self.notices: list[Notice] = []
+        self.resumption = ""
+        self.requests: ApprovalRequests | None = None
         self._saved = saved
+        self._sandbox = sandbox
+        self._kept_inputs: Path | None = None
         self._lacks_variables = False
         self._log = log
         self._unwritten: deque[tuple[Record, Origin]] = deque()
@@ -70,17 +80,21 @@ class Session:
         log, workdir = SessionLog(workspace, id, sandbox.mask), lock.folder
         with contextlib.ExitStack() as exits:
             exits.enter_context(log.locked())
+            require_no_twin(workspace, id)
             resumed = log.path.exists()
             if resumed and (recorded := log.workdir()) != workdir:
                 raise InputError(f"The session {id} worked in {recorded}. Resume it with that as the working folder.")
             files = FileHistory(workspace, workdir, id, sandbox.spec.private)
-            saved = SavedVariables(VariableStore(workspace, id), sandbox)
+            saved = SavedVariables(store := VariableStore(workspace, id), sandbox)
             session = cls(log, files, lock, sandbox, saved)
+            session._kept_inputs = store.folder / "inputs"
             saved.forget_after(session.state.turns_begun)
             lasting.push(exits.pop_all())
         if resumed:
             files.warm_up()  # What a killed action left belongs to its own turn, not to the next.
-            session.conversation.close_actions("[The session was cut off here. This action may have run in part.]")
+            waited = any(not pending.waiting.is_inside_action for pending in session.state.pending.values())
+            fate = "was waiting for approval, and has not run" if waited else "may have run in part"
+            session.conversation.close_actions(f"[The session was cut off here. This action {fate}.]")
             session._lacks_variables = True
         else:
             now = datetime.now(UTC).isoformat(timespec="seconds")
@@ -112,6 +126,9 @@ class Session:
 
     def begin_turn(self, started: TurnStarted, run_id: str) -> None:
         """Record a new turn, and start its checkpoint. Undone turns can no longer be redone."""
+        if self.state.pending:
+            self.notices.append(Notice("The last turn's request for approval is withdrawn, since a new turn begins."))
+        self.resumption = ""
         self.record(started, run_id)
         obsolete = [checkpoint for past in self.state.undone for checkpoint in (past.start, past.end) if checkpoint]
         start = self.checkpointer.start_checkpoint("the start of this turn", release=obsolete)
@@ -124,17 +141,52 @@ class Session:
         if not (self._lacks_variables and self._saved):
             return
         self._lacks_variables = False
-        if finished := self.state.finished_turns():
+        if self.state.pending:  # They were saved before it asked.
+            turns = dict.fromkeys([*self.state.finished_turns(), self.state.turns[-1].number])
+            said = _describe(await self._saved.load(list(turns)), is_cut_off=False)
+        elif finished := self.state.finished_turns():
             said = _describe(await self._saved.load(finished), is_cut_off=not self.state.turns[-1].response)
         else:
             said = _describe(Return(why_gone="no turn had finished" if self.state.turns else ""), is_cut_off=False)
-        self.conversation.tell(f"[The session was resumed. Files are kept. {said}]")
+        self.resumption = f"[The session was resumed. Files are kept. {said}]"
+        self.conversation.tell(self.resumption)
         self.notices.append(Notice(said))
 
     async def save_variables(self) -> None:
         """Start to save them as the last turn has left them."""
+        if self._kept_inputs and not self.state.pending:
+            with contextlib.suppress(OSError):
+                self._kept_inputs.unlink(missing_ok=True)
         if self._saved:
             await self._saved.save(self.state.turns[-1].number)
+
+    async def save_for_restart(self, inputs: memoryview | None) -> None:
+        """Store the variables in the middle of a turn, and any packed `inputs`, which a reset would need again."""
+        assert self._saved
+        number = self.state.turns[-1].number
+        await self._saved.finish()
+        self._saved.forget_after(number - 1)  # If this save fails, an earlier one must not pass for it.
+        await self._saved.save(number)
+        await self._saved.finish()
+        if inputs is not None:
+            await uninterrupted(asyncio.to_thread(self._keep_inputs, inputs))
+
+    def kept_inputs(self) -> memoryview | None:
+        """It blocks."""
+        with contextlib.suppress(OSError):
+            return memoryview(self._kept_inputs.read_bytes()) if self._kept_inputs else None
+        return None
+
+    def _keep_inputs(self, inputs: memoryview) -> None:
+        from ..sandbox.value_jobs import holds_secret
+
+        assert self._kept_inputs and self._sandbox
+        try:
+            self._kept_inputs.unlink(missing_ok=True)
+            if not holds_secret(inputs, self._sandbox.mask):
+                write_whole(self._kept_inputs, inputs)
+        except OSError as error:
+            self.notices.append(Notice(f"The inputs could not be stored for a restart: {error.strerror}."))
 
     async def finish_saving(self) -> None:
         if self._saved:

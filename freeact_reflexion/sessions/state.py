@@ -6,29 +6,44 @@ from dataclasses import dataclass, field, replace
 from ..checkpoints.checkpointer import Checkpoint
 from ..events import (
     ActionFinished,
+    ApprovalClosed,
     ApprovalDecided,
+    ApprovalRequested,
     AttemptFinished,
     Event,
+    FilesChanged,
+    InputsGiven,
     ModelCalled,
+    OutputChunk,
     Response,
     Restored,
     SkillSaved,
+    Steered,
     Step,
+    TextChunk,
+    ThinkingChunk,
     TurnFinished,
     TurnJudged,
+    TurnResumed,
     TurnStarted,
     Usage,
 )
 from ..models.conversation import History
 from ..reflection.learning import Learning
-from .records import Checkpointed, Record, Said, Undoing
+from .records import Checkpointed, Record, Said, Undoing, Waiting
 
 RECENT_TURNS = 100
+
+# A turn that goes on has no use for these, or emits them anew.
+_PASSING = (TextChunk, ThinkingChunk, OutputChunk, FilesChanged, TurnStarted, TurnFinished)
 
 
 @dataclass
 class PastTurn:
-    """`steps` are those whose effects stand. `end` is set while the turn is undone, or being undone."""
+    """`steps` are those whose effects stand. `end` is set while the turn is undone, or being undone.
+
+    `inputs` names the variables that it was given, and `steering` is what the user sent while it ran.
+    """
 
     id: str
     number: int
@@ -38,12 +53,24 @@ class PastTurn:
     response: Response | None = None
     end: Checkpoint | None = None
     learning: Learning = field(default_factory=Learning)
+    inputs: tuple[str, ...] = ()
+    steering: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class PendingApproval:
+    """An open request, with the conversation as it was then."""
+
+    request: ApprovalRequested
+    waiting: Waiting
+    history: History
 
 
 class SessionState:
     """If the last undo or redo had problems, `incomplete` maps its kind to the position that it aimed at.
 
-    `typed` is all that the user has typed: tasks, and reasons for verdicts and rejections.
+    `typed` is all that the user has typed: tasks, steering, and reasons for verdicts and rejections.
+    `pending` holds the last turn's open requests for approval by id, and `last_events` what that turn has emitted.
     """
 
     def __init__(self, session: str = "") -> None:
@@ -55,6 +82,9 @@ class SessionState:
         self.undone: list[PastTurn] = []
         self.usage = Usage()
         self.incomplete: dict[str, int] = {}
+        self.pending: dict[str, PendingApproval] = {}
+        self.last_events: list[Event] = []
+        self._waiting: Waiting | None = None
         self._task = ""
         self._all_steps: list[Step] = []
 
@@ -75,6 +105,7 @@ class SessionState:
 
     def apply(self, record: Record) -> None:
         self.typed += filter(None, [_users_words(record)])
+        self._follow_approvals(record)
         match record:
             case Said(keep, messages, task, brief):
                 old = self.history
@@ -96,8 +127,27 @@ class SessionState:
             case Event() | Undoing() if self.turns:
                 self._apply_to_turn(self.turns[-1], record)
 
+    def _follow_approvals(self, record: Record) -> None:
+        if isinstance(record, Event) and not isinstance(record, _PASSING):
+            self.last_events.append(record)
+        match record:
+            case Waiting():
+                self._waiting = record
+            case ApprovalRequested(id) if self.turns and self._waiting and self._waiting.id == id:
+                self.pending[id] = PendingApproval(record, self._waiting, self.history)
+            case ApprovalClosed(id):
+                self.pending.pop(id, None)
+            case TurnStarted() | Undoing() | TurnJudged():
+                self.pending, self.last_events = {}, []
+
     def _apply_to_turn(self, turn: PastTurn, record: Record) -> None:
         match record:
+            case InputsGiven(names):
+                turn.inputs = names
+            case Steered(text):
+                turn.steering.append(text)
+            case TurnResumed():
+                turn.response = None
             case ActionFinished(step):
                 self._all_steps.append(step)
                 turn.steps.append(step)
@@ -126,8 +176,8 @@ def turn_id(session: str, number: int) -> str:
 
 def _users_words(record: Record) -> str:
     match record:
-        case TurnStarted(task):
-            return task
+        case TurnStarted(text) | Steered(text):
+            return text
         case TurnJudged(verdict) | AttemptFinished(verdict=verdict) if verdict.by == "user":
             return verdict.evidence
         case ApprovalDecided(reason=reason, by="ApprovalHook"):

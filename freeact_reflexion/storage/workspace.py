@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import secrets
 import time
 from collections.abc import Iterable
@@ -14,10 +15,15 @@ from . import trust
 
 StrPath = str | os.PathLike[str]
 
+MAX_USER = 1_000
+
 
 @dataclass(frozen=True)
 class Workspace:
+    """An end user's workspace lies inside its `parent`, and shares nothing with it."""
+
     root: Path
+    parent: "Workspace | None" = None
 
     @classmethod
     def at(cls, path: StrPath | None) -> "Workspace":
@@ -28,7 +34,27 @@ class Workspace:
             trust.resolve(part)
         return workspace
 
+    def of_user(self, user: object) -> "Workspace":
+        """The folder's name starts with something readable. Its digest keeps any two texts apart."""
+        if not (isinstance(user, str) and user.strip() and len(user) <= MAX_USER):
+            raise InputError(f"user= takes a text of 1 to {MAX_USER:,} characters, not {repr(user)[:80]}.")
+        readable = "-".join(re.findall("[a-z0-9]+", user.lower()))[:24].rstrip("-") or "user"
+        digest = hashlib.sha256(user.encode(errors="surrogatepass")).hexdigest()[:32]
+        return Workspace(Workspace.at(self.end_users / f"{readable}-{digest}").root, self)
+
+    def require_apart(self, folder: Path) -> None:
+        """Refuse to give an end user's sandbox a folder through which it would reach the others' workspaces."""
+        if self.parent is None or folder.is_relative_to(self.root):
+            return
+        if self.parent.end_users.is_relative_to(folder) or folder.is_relative_to(self.parent.end_users):
+            raise InputError(
+                f"{folder} would let this user's code reach other users' files in {self.parent.end_users}. "
+                "Grant another folder, or move workspace_path."
+            )
+
     def create(self) -> None:
+        if self.parent:
+            self.parent.create()
         if not self.root.exists():
             trust.note_our_workspace(self.root)
         try:
@@ -55,7 +81,8 @@ class Workspace:
     def state(self) -> tuple[Path, ...]:
         """The parts that sandboxed code must not be handed as a working folder."""
         folders = (self.skills, self.skill_inputs, self.packages, self.sessions, self.outputs, self.cache)
-        return (self.memory, *folders, self.skill_profiles, self.checkpoints, self.recovered, self.evaluations)
+        more = (self.skill_profiles, self.checkpoints, self.recovered, self.evaluations, self.end_users)
+        return (self.memory, *folders, *more, *filter(None, [self.user_rules]))
 
     @property
     def files(self) -> Path:
@@ -64,6 +91,15 @@ class Workspace:
     @property
     def memory(self) -> Path:
         return self.root / "memory.db"
+
+    @property
+    def user_rules(self) -> Path | None:
+        """An end user's rules of the scope "user". Those of the person who runs the program are kept elsewhere."""
+        return self.root / "user-rules.db" if self.parent else None
+
+    @property
+    def end_users(self) -> Path:
+        return self.root / "end-users"
 
     @property
     def skills(self) -> Path:
@@ -116,12 +152,12 @@ def new_id() -> str:
     return f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(3)}"
 
 
-def write_whole(path: Path, text: str) -> None:
+def write_whole(path: Path, content: str | memoryview) -> None:
     """Replace a file in one step, so that no reader and no crash sees half of it."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".draft-{secrets.token_hex(4)}")
     try:
-        draft.write_bytes(text.encode(errors="replace"))
+        draft.write_bytes(content.encode(errors="replace") if isinstance(content, str) else content)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

@@ -22,6 +22,7 @@ from prompt_toolkit.styles import Style
 
 from ...common.text import decoded
 from .resizing import erase_wrapped_rows
+from .typing_ahead import TypingAhead
 
 # Keys that arrive this soon after a question were typed before it could be read.
 SETTLE_SECONDS = 0.15
@@ -34,7 +35,8 @@ class Interrupted(Exception):
 class Keyboard:
     """`folders` are where `@file` is looked for, and `mask` keeps secrets out of the history."""
 
-    def __init__(self, commands: dict[str, str], status: Callable[[], str]) -> None:
+    def __init__(self, commands: dict[str, str], status: Callable[[], str], ahead: TypingAhead) -> None:
+        self.ahead = ahead
         self.is_terminal = sys.stdin.isatty() and sys.stdout.isatty()
         self.folders = [Path.cwd()]
         self.mask: Callable[[str], str] = str
@@ -61,8 +63,14 @@ class Keyboard:
             refresh_interval=0.5,
             style=Style.from_dict({"bottom-toolbar": "noreverse fg:ansibrightblack", "prompt": "bold"}),
         )
+        if is_whole := bool(self.ahead.waiting):
+            typed = self.ahead.waiting.popleft()
+        else:
+            typed, self.ahead.draft = self.ahead.draft, ""
         with patch_stdout(raw=True):
-            return await self._session.prompt_async("> ", handle_sigint=False, set_exception_handler=False)
+            return await self._session.prompt_async(
+                "> ", default=typed, accept_default=is_whole, handle_sigint=False, set_exception_handler=False
+            )
 
     async def answer(self, question: str) -> str:
         """A line that was typed after the question appeared. Pasted text is ignored."""
@@ -70,10 +78,11 @@ class Keyboard:
         keys.add(Keys.BracketedPaste)(lambda event: None)
         session = _new_session(key_bindings=keys)
         source = session.input
-        with source.raw_mode():  # A half-typed line is only handed over in raw mode.
+        with self._asking(), source.raw_mode():  # A half-typed line is only handed over in raw mode.
             while True:
+                keys_read = self.ahead.keys_read
                 await asyncio.sleep(SETTLE_SECONDS)
-                if not (source.read_keys() or source.flush_keys()):
+                if not (source.read_keys() or source.flush_keys() or self.ahead.keys_read > keys_read):
                     break
             clear_typeahead(source)
             return (await session.prompt_async(question, handle_sigint=False, set_exception_handler=False)).strip()
@@ -85,7 +94,20 @@ class Keyboard:
             prompt_continuation="  ",
             bottom_toolbar="Enter runs it. Alt-Enter starts a new line.",
         )
-        return await session.prompt_async("  ", default=text, handle_sigint=False, set_exception_handler=False)
+        with self._asking():
+            return await session.prompt_async("  ", default=text, handle_sigint=False, set_exception_handler=False)
+
+    def steering(self, send: Callable[[str], bool]) -> contextlib.AbstractContextManager[None]:
+        """Piped lines are tasks, so they are left for `message`."""
+        return self.ahead.steering(send) if self.is_terminal else contextlib.nullcontext()
+
+    @contextlib.contextmanager
+    def _asking(self) -> Iterator[None]:
+        self.ahead.is_asking = True
+        try:
+            yield
+        finally:
+            self.ahead.is_asking = False
 
 
 def _new_session(**options: Any) -> PromptSession[str]:

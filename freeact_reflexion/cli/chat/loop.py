@@ -15,8 +15,8 @@ from ...errors import InputError
 from ...events import Event, Progress
 from ..terminal.error_messages import describe
 from ..terminal.render import Renderer, spending
-from ..terminal.screen import Screen
 from .keyboard import Interrupted, Keyboard
+from .typing_ahead import ChatScreen, TypingAhead
 
 if TYPE_CHECKING:
     from .slash_commands import Commands
@@ -42,15 +42,18 @@ COMMANDS = {
     "clear": "start a new session",
     "quit": "leave, as Ctrl-D does",
 }
-_KEYS = "@file hands over a file. Alt-Enter or a closing \\ starts a new line. Ctrl-C stops a turn."
+_KEYS = (
+    "@file hands over a file. Alt-Enter or a closing \\ starts a new line. "
+    "A line that you type during a turn steers it, and Ctrl-C stops it."
+)
 
 
 class Chat:
     """Whoever starts the agent sets `ready`. If that fails, the chat ends with its error."""
 
     def __init__(self, console: Console) -> None:
-        self.renderer = Renderer(Screen(console), forget_command="/forget")
-        self.keyboard = Keyboard(COMMANDS, self._status)
+        self.renderer = Renderer(screen := ChatScreen(console), forget_command="/forget")
+        self.keyboard = Keyboard(COMMANDS, self._status, TypingAhead(screen))
         self.ready: asyncio.Future[Commands] = asyncio.get_running_loop().create_future()
         self._screen = self.renderer.screen
         self._model_name = ""
@@ -79,6 +82,7 @@ class Chat:
             self.renderer(event)
 
     def interrupt(self) -> None:
+        self.keyboard.ahead.forget()  # As a terminal does at Ctrl-C.
         if self._job:
             self._job.cancel()
 
@@ -136,6 +140,7 @@ class Chat:
         if not self.ready.done():
             self._screen.busy(self._starting)
         commands = await asyncio.shield(self.ready)
+        commands.steering = self.keyboard.steering
         await (getattr(commands, command[1])(command[2] or "") if command else commands.send(text))
 
     def _status(self) -> str:

@@ -1,6 +1,7 @@
 """What the chat does with a message, and with each /command."""
 
 import asyncio
+import contextlib
 import re
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -11,7 +12,7 @@ from ...app.patch_file import PatchFile, omissions, patch_of
 from ...checkpoints.diffs import MAX_DIFF
 from ...common.text import one_line, paragraphs, shorten
 from ...errors import InputError
-from ...events import Event, RuleKept
+from ...events import Event, RuleKept, Steered
 from ...models.base import Model
 from ...run_options import RunOptions
 from ...sandbox import jobs
@@ -24,11 +25,16 @@ from ..terminal.render import Renderer, show_turn, spending
 from .attachments import attach
 from .memory_commands import MemoryCommands, Question
 
+Steering = Callable[[Callable[[str], bool]], contextlib.AbstractContextManager[None]]
+
 _BINARY_DATA = re.compile(r"^literal \d+\n(?:.+\n)+\nliteral \d+\n(?:.+\n)+\n", re.MULTILINE)
 
 
 class Commands(MemoryCommands):
-    """Each command in `loop.COMMANDS` is the method of that name, called with the rest of the line."""
+    """Each command in `loop.COMMANDS` is the method of that name, called with the rest of the line.
+
+    Inside the block that `steering` gives, typed lines are passed to its argument.
+    """
 
     def __init__(
         self,
@@ -41,6 +47,7 @@ class Commands(MemoryCommands):
         super().__init__(agent, renderer, ask)
         self.agent = agent
         self.workdir = agent.executor.spec.workdir or Path.cwd()
+        self.steering: Steering = lambda send: contextlib.nullcontext()
         self._options = options
         self._may_go_on = False
         if ask:
@@ -48,6 +55,7 @@ class Commands(MemoryCommands):
         self._load = load
         self._images: dict[str, list[Path]] = {}
         self._complaints: dict[str, str] = {}
+        self._added: dict[str, list[str]] = {}
         self._library = Library.of(agent.executor.spec, agent.executor.workspace)
 
     @property
@@ -72,7 +80,7 @@ class Commands(MemoryCommands):
         if not tasks:
             raise InputError("There is no turn to retry.")
         await self.undo("")
-        task = paragraphs(tasks[-1], self._complaints.pop(tasks[-1], ""), hint)
+        task = paragraphs(tasks[-1], *self._added.pop(tasks[-1], ()), self._complaints.pop(tasks[-1], ""), hint)
         images = self._images[task] = self._images.get(tasks[-1], [])
         await self._take_turn(task, images)
 
@@ -166,7 +174,24 @@ class Commands(MemoryCommands):
 
     async def _take_turn(self, task: str, images: list[Path]) -> None:
         turn = self.agent.run(task, **self._options | {"images": images})
-        await show_turn(turn, self._render)
+        added = self._added[task.strip()] = []
+
+        def steer(text: str) -> bool:
+            try:
+                turn.send(text)
+            except InputError:
+                return False
+            added.append(text)
+            return True
+
+        def show(event: Event) -> None:
+            if isinstance(event, Steered):  # The renderer would break off the reply that is streaming.
+                self._screen.line(f"> {event.text}", "bold")
+            else:
+                self._render(event)
+
+        with self.steering(steer):
+            await show_turn(turn, show)
         await self._settle_rules([event async for event in turn.stream()])
 
     async def _settle_rules(self, events: Iterable[Event]) -> None:
