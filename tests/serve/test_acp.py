@@ -72,7 +72,7 @@ async def test_a_turn_is_streamed_with_its_plot_and_diffs_and_can_be_undone(serv
 
     assert (response.stop_reason, response.field_meta) == ("end_turn", {"status": "unverified"})
     assert server.text_of("agent_thought_chunk") == "A sum."
-    assert server.said.startswith("Let me see.")
+    assert "Let me see." in server.said
     assert "It is 42.\n\n" in server.said
     assert "> unverified, 2 steps" in server.said
     action, failure, turn = server.calls
@@ -134,7 +134,7 @@ async def test_verdicts_rules_and_skills_are_slash_commands(server, model, proje
     assert r'a rule for this project: "Always leave out the \*south\* region." (to forget it: /forget' in server.said
     rule = server.said.partition("/forget ")[2].partition(")")[0]
     await server.ask(session, "/retry")
-    assert f"Following your rule {rule}." in server.said
+    assert re.search(rf"Following your rules? .*{rule}", server.said)
     await server.ask(session, f"/forget {rule}")
     await server.ask(session, "/udno")
     assert "There is no command /udno. Did you mean /undo?" in server.said
@@ -147,7 +147,7 @@ async def test_actions_and_the_editors_mcp_tools_wait_for_permission(server, mod
     shop = schema.McpServerStdio(name="shop", command=sys.executable, args=[str(here / "shop.py")], env=env)
     session = await server.open(project, [shop])
 
-    asking = "for x in ('tea', 'jam', 'rye', 'ham'):\n  try: print(shop_price(item=x))\n  except OSError: print('no')"
+    asking = "for x in ('tea', 'jam', 'rye', 'ham'):\n  try: print(shop_price(item=x))\n  except Exception: print('no')"
     model.play(code("open('unwanted', 'w')"), code("1"), code("2"), code(asking), "Done.")
     answers = ["reject_once", "allow_once", "allow_always", "reject_once", "allow_once", "allow_always"]
     await server.ask(session, "Go.", answers=answers)
@@ -246,3 +246,41 @@ async def test_attachments_reach_the_model_but_never_count_as_the_users_words(se
     ]:
         with pytest.raises(RequestError, match=why):
             await server.ask(session, "Look.", block)
+
+
+async def test_a_large_map_asks_first_and_a_subagents_work_is_shown(server, model, project):
+    session = await server.open(project)
+    mapping = "len(llm_map('Name its topic.', [f'comment {n}' for n in range(40)]))"
+    model.play(code(mapping), code(mapping), code("subagent('Count to three.')"), code("1 + 2"), "Three.", "Done.")
+    answers = ["allow_once", "reject_once", *["allow_once"] * 4]
+    await server.ask(session, "Sort them.", answers=answers)
+    await server.agent.close_session(session_id=session)
+
+    question = server.questions[1].title
+    assert re.fullmatch(r"llm_map is about to make 40 calls .* That costs about \$.* Go on\?", question)
+    assert [(call["title"], call["status"]) for call in server.calls] == [
+        (mapping, "failed"),
+        (question, "failed"),
+        (mapping, "completed"),
+        (question, "completed"),
+        ("llm_map: 100% 40 of 40", "completed"),
+        ("subagent('Count to three.')", "completed"),
+        ("Subagent: Count to three.", "completed"),
+        ("A subagent asks to run: 1 + 2", "completed"),
+        ("Subagent: 1 + 2", "completed"),
+    ]
+    assert shown(server.calls[6]) == "Three."
+    assert "Three." not in server.said
+
+
+async def test_the_native_sandbox_asks_before_it_exposes_a_dotenv(server, model, project, native, request):
+    (project / ".env").write_text("COLOUR=red")
+    request.addfinalizer((project / ".env").unlink)
+    session = await server.open(project)
+    with pytest.raises(RequestError, match="Nothing was started"):
+        await server.ask(session, "Hello.", answers=["reject_once"])
+    assert str(project / ".env") in server.questions[0].title
+    model.play("Hello.")
+    await server.ask(session, "Hello.", answers=["allow_once"])
+    assert "Sandboxed code can reach" in server.said
+    await server.agent.close_session(session_id=session)

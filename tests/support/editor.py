@@ -70,7 +70,7 @@ class Editor:
 
 
 def shown(call):
-    return "\n".join(part["content"].get("text", "") for part in call["content"] if part["type"] == "content")
+    return "\n".join(part["content"].get("text", "") for part in call.get("content", ()) if "content" in part)
 
 
 def diffs(call):

@@ -57,7 +57,7 @@ class Permissions:
     async def agrees(self, question: str) -> bool:
         await _let_events_be_shown()
         fields = {
-            "title": one_line(question, 200),
+            "title": one_line(question, 400),
             "content": [contents.markdown(escaped(question).replace("\n", "  \n"))],
         }
         id, answer = await self._ask("other", fields, _YES_OR_NO)
@@ -79,8 +79,10 @@ class Permissions:
     async def _approve_action(self, code: str) -> bool:
         if self._mode != "ask":
             return True
-        is_subagents = self._view.is_acting
-        id, answer = await self._ask("execute", fields_for(code), _choices("Allow actions for this session"))
+        fields, is_subagents = fields_for(code), self._view.is_acting
+        if is_subagents:
+            fields["title"] = f"A subagent asks to run: {fields['title']}"
+        id, answer = await self._ask("execute", fields, _choices("Allow actions for this session"))
         if answer == "allow_always" and self._mode == "ask":
             self._mode = "actions"
             self._view.outbox.put(CurrentModeUpdate(session_update="current_mode_update", current_mode_id=self._mode))

@@ -12,6 +12,7 @@ from .tool_calls import ToolCalls
 
 # Code may call a host tool in a loop.
 MAX_HOST_CALLS_AN_ACTION = 20
+_WITH_OWN_EVENTS = ("llm_map", "subagent")
 
 # The sentences for an event that is neither a reply nor a tool call, if it has any.
 Describe = Callable[[e.Event], str | None]
@@ -64,7 +65,7 @@ class View:
                 self._action.add_output(text)
             case e.ActionFinished(step) if self._action:
                 self._action.finish(step.result)
-            case e.ToolCalled():
+            case e.ToolCalled(name) if name not in _WITH_OWN_EVENTS:
                 self._show_host_call(event)
             case e.Progress():
                 self._show_progress(event)
