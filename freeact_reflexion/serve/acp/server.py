@@ -133,8 +133,9 @@ class Server:
             start = getattr(self._arguments, "trusted_folder", folder.anchor)
             options = {"shutdown_timeout": CLOSING_SECONDS}
             exits = contextlib.AsyncExitStack()
+            editor = cast(Client, _Relay(self._client))
             spawning = acp.spawn_agent_process(
-                self._client, *self._front.words, env=os.environ, cwd=start, transport_kwargs=options
+                editor, *self._front.words, env=os.environ, cwd=start, transport_kwargs=options
             )
             connection, process = await exits.enter_async_context(spawning)
             copy = cast(ThisFolder, connection)  # It has the same methods, and passes each on.
@@ -170,6 +171,20 @@ class Server:
                 traceback.print_exc()
             code = _WRONG_INPUT if isinstance(error, InputError) else _FAULT
             raise RequestError(code, self._front.describe_error(error)) from error
+
+
+class _Relay:
+    """The editor, as a copy of the server sees it."""
+
+    def __init__(self, client: Client) -> None:
+        self._client = client
+
+    async def session_update(self, session_id: str, update: Any, **_: Any) -> None:
+        with contextlib.suppress(ConnectionError):  # A turn still winds up after the editor has gone.
+            await self._client.session_update(session_id=session_id, update=update)
+
+    async def request_permission(self, session_id: str, tool_call: Any, options: Any, **_: Any) -> Any:
+        return await self._client.request_permission(session_id=session_id, tool_call=tool_call, options=options)
 
 
 def _checked(cwd: str) -> Path:
