@@ -134,6 +134,8 @@ def total(path):
 print(total('jan.csv'))"""
     async with connected("--sandbox", kind) as client:
         assert "no work to save" in await client.refuses("save_skill", name="north_total")
+        await client.run("def unused(): pass")
+        assert "only defines things" in await client.refuses("save_skill", name="unused")
         assert await client.run(job.format("north")) == "657"
         assert "total" not in await client.says("search_skills"), "nothing is saved unasked"
         saved = await client.says("save_skill", name="north_total", description="Adds up the northern revenue.")
@@ -192,7 +194,10 @@ async def test_the_container_ends_with_the_server_even_during_an_action(docker, 
     messages = [
         {"id": 1, "method": "initialize", "params": greeting},
         {"method": "notifications/initialized"},
-        {"id": 2, "method": "tools/call", "params": {"name": "run_python", "arguments": {"code": SLOW}}},
+        # If its cancellation were lost for coming at once, the next call would never start.
+        {"id": 2, "method": "tools/call", "params": {"name": "run_python", "arguments": {"code": "while True: pass"}}},
+        {"method": "notifications/cancelled", "params": {"requestId": 2}},
+        {"id": 3, "method": "tools/call", "params": {"name": "run_python", "arguments": {"code": SLOW}}},
     ]
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
     words = [*PROGRAM, "serve", "mcp", "--sandbox", "docker", "--workspace-path", "workspace"]

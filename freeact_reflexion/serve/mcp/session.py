@@ -15,10 +15,10 @@ from ...errors import InputError
 from ...events import Event, Notice, OutputChunk, Progress, Response, Restored, SkillSaved
 from ...sessions.state import PastTurn, SessionState, turn_id
 from ...skills.credit import SkillCreditHook
-from ...skills.drift.hook import DriftHook
 from ...skills.library import Library, skill_folders
 from ...storage.workspace import Workspace, new_id
 from . import skill_listing, skill_saving
+from .drift_notes import DriftNotes
 from .lazy_environment import LazyEnvironment
 from .results import ToolResult
 from .skill_call import SkillCall
@@ -44,13 +44,15 @@ class ClientSession:
         model, library, state = StandIn(code), self._library(), self._state()
         earlier_steps = [step for turn in state.turns for step in turn.steps]
         credit = SkillCreditHook(library, turn_id(self._id, state.turns_begun + 1), earlier_steps)
-        response = await self._play(model, [credit, DriftHook(library)])
+        response = await self._play(model, [credit, DriftNotes(library)])
         if not (model.shown and response.steps):
             return ToolResult(f"The code was not run. {response.reason}", is_error=True)
         # The kernel's own warnings are notices and part of what the model is shown.
         self._notices = [notice for notice in self._notices if notice not in model.shown.text]
-        is_error = response.steps[-1].result.status != "ok"
-        return ToolResult(model.shown.text, is_error, model.shown.images, _changed(response))
+        result, images = response.steps[-1].result, model.shown.images
+        if len(images) < len(result.images):
+            self._notices.append(f"Only {len(images)} of the {len(result.images)} images are included.")
+        return ToolResult(model.shown.text, result.status != "ok", images, _changed(response))
 
     async def run_skill(self, name: str, arguments: dict[str, Any] | None = None) -> ToolResult:
         library = self._library()

@@ -1,9 +1,12 @@
 """`save_skill`: what comes before and after the agent's own saving."""
 
+import ast
 import contextlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from ...common.names import Definition
+from ...common.syntax import parse
 from ...common.text import decoded, one_line, paragraphs
 from ...errors import InputError
 from ...events import SkillSaved
@@ -25,6 +28,11 @@ def require_result(turns: Sequence[PastTurn]) -> None:
         raise InputError("There is no work to save. Do the job with run_python first.")
     if steps[-1].result.status != "ok":
         raise InputError("The last call failed, so there is no result to save. Fix it and run it again, or undo it.")
+    tree = parse(steps[-1].code)
+    if tree and all(isinstance(node, Definition | ast.Import | ast.ImportFrom) for node in tree.body):
+        raise InputError(
+            "The last call only defines things. Call the function on a real input, which becomes its test."
+        )
 
 
 @contextlib.contextmanager

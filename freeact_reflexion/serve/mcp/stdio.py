@@ -15,6 +15,8 @@ from mcp.server.stdio import stdio_server
 from mcp.shared.message import SessionMessage
 
 MAX_MESSAGE_BYTES = 64 * 2**20
+# Rounds of the event loop. A request reaches its handler in far fewer.
+HANDLER_START_TICKS = 100
 _ENDING_SIGNALS = ("SIGTERM", "SIGINT", "SIGHUP")
 
 Streams = tuple[MemoryObjectReceiveStream[SessionMessage | Exception], MemoryObjectSendStream[SessionMessage]]
@@ -33,6 +35,10 @@ async def protocol_streams() -> AsyncIterator[Streams]:
 
     async def messages() -> AsyncIterator[str]:
         while line := await lines.get():
+            if b"cancelled" in line:
+                # The library drops a cancellation that overtakes the start of its request's handler.
+                for _ in range(HANDLER_START_TICKS):
+                    await asyncio.sleep(0)
             if line.strip():
                 yield line.decode(errors="replace")
 

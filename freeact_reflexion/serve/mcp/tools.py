@@ -19,7 +19,8 @@ Variables, imports and files persist between calls. `!command` and `%pip install
 Look for a saved skill with search_skills before you write a recurring job anew."""
 _UNDO = """\
 Take back the last run_python or run_skill call, even one that failed or was cancelled: both its changes to files in \
-the working folder and its changes to variables. Call it again to go further back."""
+the working folder and its changes to variables. Call it again to go further back. Past the last 10 calls, files \
+are still restored but all variables are lost."""
 _REDO = "Take back the last undo. This is possible until more code is run."
 _SEARCH_SKILLS = """\
 Find saved skills, which are Python functions that have done a job before, by what they do. Each comes with its \
@@ -30,10 +31,9 @@ to another unit or with a new total row, the call is stopped: no value is given,
 told what changed. Pass that on to the user."""
 _SAVE_SKILL = """\
 Save the work so far as a skill, for a job that will recur. It takes the last run_python call, which should print or \
-write the job's result, and all earlier code that this depends on, even code that wrote its input. \
-Input files and dates become parameters; to choose \
-the parameters yourself, define one function and call it. The skill is kept only if it gives the same result in a \
-fresh sandbox. To make a skill's next version, give its name."""
+write the job's result, and all earlier code that this depends on, even code that wrote its input. Input files and \
+dates become parameters; to choose the parameters yourself, define one function and call it. The skill is tested in \
+a fresh sandbox. To make a skill's next version, give its name."""
 
 
 def _tool(name: str, description: str, hints: ToolAnnotations, required: str = "", /, **parameters: str) -> Tool:
