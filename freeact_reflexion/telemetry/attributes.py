@@ -93,8 +93,10 @@ def _request(ctx: RunContext, operation: Operation) -> Attributes:
     assert isinstance(operation.input, Request)
     purpose = operation.input.purpose
     known: Attributes = {"freeact.purpose": purpose, "gen_ai.request.stream": True}
-    endpoint = getattr(ctx.model if purpose == "action" else ctx.reflector, "endpoint", None)
-    if not isinstance(endpoint, Endpoint) or endpoint.name != operation.name:
+    models = [ctx.model] if purpose == "action" else [ctx.reflector, ctx.model]  # `llm` wraps the model that it calls.
+    endpoints = (getattr(model, "endpoint", None) for model in models)
+    endpoint = next((each for each in endpoints if isinstance(each, Endpoint) and each.name == operation.name), None)
+    if endpoint is None:
         return known
     if endpoint.temperature is not None:
         known["gen_ai.request.temperature"] = float(endpoint.temperature)

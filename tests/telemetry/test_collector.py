@@ -12,6 +12,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from support import PROGRAM, ROOT, cli, code, need, wait_until
+from support.editor import editor
 from support.terminal import Terminal
 
 from freeact_reflexion.telemetry.hook import CONTENT_VARIABLE
@@ -111,6 +112,18 @@ def test_chat_sends_its_last_turn_as_it_ends(run, receiver):
     assert [span.name for span in receiver.spans][-1:] == ["invoke_agent"]
     assert {path for path, _ in receiver.posts} == {"/v1/traces"}
     assert b"Mango" in receiver.body
+
+
+async def test_an_editors_turn_is_traced(run, receiver, here):
+    (project := here / "project").mkdir()
+    async with editor(*run[1:], "--no-approve", "--otel-endpoint", receiver.url) as client:
+        await client.ask(await client.open(project), "Go.")
+    assert [span.name for span in receiver.spans] == [
+        "chat test",
+        "execute_tool run_python",
+        "chat test",
+        "invoke_agent",
+    ]
 
 
 def test_without_our_setting_nothing_is_sent_or_imported(run, receiver):

@@ -112,6 +112,41 @@ async def test_a_turn_is_a_tree_under_the_callers_span_by_the_conventions(env, p
     assert used <= {value for name, value in vars(gen_ai_attributes).items() if name.startswith("GEN_AI_")}
 
 
+async def test_model_calls_and_subagents_from_code_nest_under_their_action(agent, traces):
+    parent = code("llm('Hi.'); llm_map('Sort.', ['a', 'b']); print(subagent('Count.'))")
+    child = code("look_up('ann'); llm('Again.')")
+    made = agent(parent, child, "Three.", "Done.", others=lambda request: "x", hooks=traces.hooks())
+    response = await made.run("Go.").response()
+
+    assert response.steps[0].result.text == "Three."
+    assert traces.tree() == [
+        "invoke_agent",
+        "  chat scripted",
+        "  execute_tool run_python",
+        "    execute_tool llm",
+        "      chat scripted",
+        "    execute_tool llm_map",
+        "      chat scripted",
+        "      chat scripted",
+        "    execute_tool subagent",
+        "      invoke_agent subagent",
+        "        chat scripted",
+        "        execute_tool run_python",
+        "          execute_tool look_up",
+        "            SELECT",
+        "          execute_tool llm",
+        "            chat scripted",
+        "        chat scripted",
+        "  chat scripted",
+    ]
+    (turn, subagent), chats = traces.named("invoke_agent"), traces.named("chat")
+    assert turn.attributes["freeact.run.id"] != subagent.attributes["freeact.run.id"]
+    assert (turn.attributes["freeact.attempts"], turn.attributes["freeact.steps"]) == (1, 1)
+    assert [chat.attributes["freeact.purpose"] for chat in chats].count("llm") == 4
+    tokens = "gen_ai.usage.input_tokens"
+    assert sum(chat.attributes[tokens] for chat in chats) == turn.attributes[tokens]
+
+
 async def test_content_is_opt_in_and_never_holds_a_secret(env, provider, traces, monkeypatch):
     async def traced(**options):
         leaking = (
@@ -176,9 +211,10 @@ async def test_the_hook_changes_no_request_and_no_event(agent, traces):
     assert await played([]) == await played(traces.hooks(capture_content=True))
 
 
-async def test_turns_at_the_same_time_keep_their_own_traces(start, provider, traces):
+async def test_concurrent_turns_have_their_own_traces_in_the_global_provider(start, provider, traces, monkeypatch):
+    monkeypatch.setattr("opentelemetry.trace.get_tracer_provider", lambda: traces.provider)
     provider.play(lambda body: "Done." if len(body["messages"]) > 1 else Say(code="import time; time.sleep(0.1)"))
-    hooks, model = traces.hooks(), load_model("anthropic/claude-x", base_url=provider.url, api_key=KEY)
+    hooks, model = [OpenTelemetryHook()], load_model("anthropic/claude-x", base_url=provider.url, api_key=KEY)
     environments = [await start(workspace_path=name) for name in ("ann", "bob")]
     await asyncio.gather(*(CodeActAgent(model, e.executor, hooks=hooks).run("Go.").response() for e in environments))
     assert traces.tree() == ["invoke_agent", "  chat claude-x", "  execute_tool run_python", "  chat claude-x"] * 2
