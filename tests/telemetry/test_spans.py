@@ -213,6 +213,7 @@ async def test_the_hook_changes_no_request_and_no_event(agent, traces):
 
 async def test_concurrent_turns_have_their_own_traces_in_the_global_provider(start, provider, traces, monkeypatch):
     monkeypatch.setattr("opentelemetry.trace.get_tracer_provider", lambda: traces.provider)
+    monkeypatch.setenv("ANTHROPIC_OPEN_TELEMETRY", "false")  # Or its SDK adds spans of its own.
     provider.play(lambda body: "Done." if len(body["messages"]) > 1 else Say(code="import time; time.sleep(0.1)"))
     hooks, model = [OpenTelemetryHook()], load_model("anthropic/claude-x", base_url=provider.url, api_key=KEY)
     environments = [await start(workspace_path=name) for name in ("ann", "bob")]
