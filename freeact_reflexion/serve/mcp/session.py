@@ -112,8 +112,18 @@ class ClientSession:
     async def _play(self, model: StandIn, hooks: Sequence[Hooks]) -> Response:
         self.activity = "Running"
         turn = self._agent(model, hooks).run(TASK, step_timeout=self._settings.step_timeout)
-        async for event in turn.stream():
-            self._on_event(event)
+        begun = self._state().turns_begun
+        try:
+            async for event in turn.stream():
+                self._on_event(event)
+        except asyncio.CancelledError:
+            # A cancelled call gets no reply, so the next one says what it cost.
+            state = self._state()
+            for step in state.turns[-1].steps if state.turns_begun > begun else ():
+                if not step.result.variables_kept:
+                    said = " ".join(remark.text for remark in step.result.remarks)
+                    self._notices.append(f"The kernel was replaced to stop a cancelled call. {said}")
+            raise
         return await turn.response()
 
     def _agent(self, model: StandIn, hooks: Sequence[Hooks] = (), saves_skills: bool = False) -> CodeActAgent:
