@@ -26,9 +26,22 @@ if TYPE_CHECKING:
     from .errors import ModelError as ModelError
     from .errors import SandboxError as SandboxError
     from .errors import TransientModelError as TransientModelError
+    from .events import ApprovalRequested as ApprovalRequested
+    from .events import Event as Event
+    from .events import ExecutionResult as ExecutionResult
+    from .events import Failure as Failure
+    from .events import Finding as Finding
+    from .events import Frame as Frame
+    from .events import Lesson as Lesson
+    from .events import Remark as Remark
     from .events import Response as Response
+    from .events import Restored as Restored
+    from .events import Step as Step
+    from .events import ToolCalled as ToolCalled
+    from .events import Usage as Usage
     from .events import Verdict as Verdict
     from .executor import Executor as Executor
+    from .memory.protocol import Episode as Episode
     from .memory.store import Memory as Memory
     from .models.base import Action as Action
     from .models.base import Completion as Completion
@@ -36,23 +49,29 @@ if TYPE_CHECKING:
     from .models.base import Message as Message
     from .models.base import Model as Model
     from .models.base import ModelInfo as ModelInfo
+    from .models.base import Native as Native
     from .models.base import Price as Price
     from .models.base import Request as Request
     from .models.catalog import load_model as load_model
     from .models.local.model import LocalModel as LocalModel
     from .models.model_client import Reply as Reply
+    from .models.model_options import ModelOptions as ModelOptions
     from .models.remote import Claude as Claude
     from .models.remote import DeepSeekR1 as DeepSeekR1
     from .models.remote import DeepSeekV3 as DeepSeekV3
     from .models.remote import Gemini as Gemini
     from .models.remote import OpenAI as OpenAI
     from .models.remote import QwenCoder as QwenCoder
+    from .models.remote import RemoteModel as RemoteModel
     from .models.scripted import ScriptedModel as ScriptedModel
+    from .run_options import RunOptions as RunOptions
+    from .sandbox.protocol import Sandbox as Sandbox
     from .sandbox.spec import SandboxLimits as SandboxLimits
     from .verification.attempt import Attempt as Attempt
     from .verification.judge import Judge as Judge
     from .verification.strategies import ResetStrategy as ResetStrategy
     from .verification.strategies import TestGate as TestGate
+    from .verification.verifiers import Check as Check
 
 _NAMES = {
     "agent": "CodeActAgent",
@@ -66,19 +85,25 @@ _NAMES = {
     "core.stream": "Turn",
     "environment": "Environment execution_environment",
     "errors": "ContextOverflowError FreeactError InputError ModelError SandboxError TransientModelError",
-    "events": "Response Verdict",
+    "events": "ApprovalRequested Event ExecutionResult Failure Finding Frame Lesson Remark Response Restored Step "
+    "ToolCalled Usage Verdict",
     "executor": "Executor",
+    "memory.protocol": "Episode",
     "memory.store": "Memory",
-    "models.base": "Action Completion Image Message Model ModelInfo Price Request",
+    "models.base": "Action Completion Image Message Model ModelInfo Native Price Request",
     "models.catalog": "load_model",
     "models.local.model": "LocalModel",
     "models.model_client": "Reply",
-    "models.remote": "Claude DeepSeekR1 DeepSeekV3 Gemini OpenAI QwenCoder",
+    "models.model_options": "ModelOptions",
+    "models.remote": "Claude DeepSeekR1 DeepSeekV3 Gemini OpenAI QwenCoder RemoteModel",
     "models.scripted": "ScriptedModel",
+    "run_options": "RunOptions",
+    "sandbox.protocol": "Sandbox",
     "sandbox.spec": "SandboxLimits",
     "verification.attempt": "Attempt",
     "verification.judge": "Judge",
     "verification.strategies": "ResetStrategy TestGate",
+    "verification.verifiers": "Check",
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names.split()}
 

@@ -33,7 +33,7 @@ from .skills.review import MadeUnderHook, ReviewHook
 from .small_models.hook import SmallModelHook
 from .surroundings.hook import SurroundingsHook
 from .surroundings.named_files import NamedFilesHook
-from .tools.approval import ApprovalHook, asking
+from .tools.approval import ApprovalHook, Ask, asking
 from .tools.inputs import Inputs, InputsHook
 from .tools.model_functions import Delegation, ModelFunctionsHook
 from .tools.steering import SteeringHook
@@ -96,9 +96,11 @@ class TurnHooks:
         self._skills = SkillsHook(config.library, turn, earlier, learning.taught)
         if inputs or any(past.inputs for past in session.state.turns):
             self._skills = SkillsWithoutInputsHook(config.library, session.state.turns, learning.taught)
-        self._ask = session.requests.ask if session.requests else None
+        self._ask: Ask | None = None
         if callable(config.approve):
             self._ask = asking(config.approve)
+        elif config.approve and session.requests:
+            self._ask = session.requests.ask
         self._made_under = MadeUnderHook(config.library, learning.followed)
 
         reads_unasked = config.approve is None

@@ -11,8 +11,13 @@ import pandas as pd
 from . import time_zones
 from .packing import Node, Packer, Unpacker, UnsupportedError
 
-_NULLABLE = {"i": pd.arrays.IntegerArray, "u": pd.arrays.IntegerArray, "f": pd.arrays.FloatingArray}
-_NULLABLE["b"] = pd.arrays.BooleanArray
+# By the kind of NumPy dtype that they hold.
+_NULLABLE = {
+    "i": pd.arrays.IntegerArray,
+    "u": pd.arrays.IntegerArray,
+    "f": pd.arrays.FloatingArray,
+    "b": pd.arrays.BooleanArray,
+}
 
 
 def node(packer: Packer, value: Any) -> Node | None:
@@ -69,7 +74,7 @@ def _column(packer: Packer, array: Any) -> Node:
     if isinstance(dtype, pd.IntervalDtype):
         ends = [_index(packer, array.left), _index(packer, array.right)]
         return {"kind": "spans", "ends": ends, "closed": array.closed}
-    if isinstance(array, tuple(_NULLABLE.values())):
+    if type(array) in _NULLABLE.values():
         filled = array.to_numpy(dtype=dtype.numpy_dtype, na_value=dtype.numpy_dtype.type(0))
         return {"kind": "masked", "filled": packer.array(filled), "missing": packer.array(array.isna())}
     if isinstance(dtype, pd.ArrowDtype):
