@@ -22,13 +22,14 @@ from freeact_reflexion.models.throttle import CONCURRENCY
 
 ITEMS = 5_000
 ROUNDS = 3
+MODEL = "gpt-4o-mini"  # One that has a price, since working that out is part of each call.
 USAGE = {"prompt_tokens": 80, "completion_tokens": 2, "total_tokens": 82}
 REPLY = {"role": "assistant", "content": '"billing"'}
 
 
 def serve(listener: socket.socket) -> None:
     async def complete(request: web.Request) -> web.Response:
-        head = {"id": "1", "created": 0, "model": "instant", "usage": USAGE}
+        head = {"id": "1", "created": 0, "model": MODEL, "usage": USAGE}
         if not (await request.json()).get("stream"):
             return web.json_response({**head, "choices": [{"index": 0, "message": REPLY, "finish_reason": "stop"}]})
         chunk = json.dumps({**head, "choices": [{"index": 0, "delta": REPLY, "finish_reason": "stop"}]})
@@ -43,7 +44,7 @@ async def bare(url: str, stream: bool) -> float:
     async def work() -> None:
         for number in numbers:
             messages: Any = [{"role": "user", "content": f"Which topic? Comment {number}"}]
-            reply: Any = await client.chat.completions.create(model="instant", messages=messages, stream=stream)
+            reply: Any = await client.chat.completions.create(model=MODEL, messages=messages, stream=stream)
             assert [chunk async for chunk in reply] if stream else reply.choices
 
     numbers, start = iter(range(ITEMS)), time.perf_counter()
@@ -56,7 +57,7 @@ async def ours(url: str, executor: Any, prompt: str) -> float:
     """The whole turn, with its log, its bill and the check of each reply."""
     items = f"[f'Comment {{n}}' for n in range({ITEMS})]"
     action = f"from typing import Literal\nlen(llm_map({prompt!r}, {items}, Literal['billing', 'other']))"
-    acting, model = ScriptedModel([f"```python\n{action}\n```", "Done."]), OpenAI("instant", base_url=url)
+    acting, model = ScriptedModel([f"```python\n{action}\n```", "Done."]), OpenAI(MODEL, base_url=url)
     start = time.perf_counter()
     response = await CodeActAgent(acting, executor, sub_model=model).run("Go.").response()
     assert response.steps[0].result.text == str(ITEMS), response.steps[0].result.text

@@ -51,6 +51,11 @@ def complete(arguments: Namespace, may_ask: bool) -> set[str]:
     return {key for layer in layers for key in layer}
 
 
+def add_flags(arguments: Namespace, flags: Values) -> None:
+    """For flags that a command can tell from other words only after `complete`."""
+    vars(arguments).update(_merged(flags, {key: value for key, value in vars(arguments).items() if value is not None}))
+
+
 def _consent(arguments: Namespace, may_ask: bool) -> Consent:
     if not is_server(arguments):
         return Consent(arguments.trust_settings, may_ask)

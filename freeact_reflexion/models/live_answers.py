@@ -12,6 +12,7 @@ from ..errors import ModelError
 from ..events import Emit, Notice, Progress, Usage
 from . import prices
 from .base import Model, Request
+from .connections import keeping_connections
 from .model_client import CHARACTERS_PER_TOKEN, BudgetExceededError, Reply
 from .questions import Answer, Question
 from .reply_cache import ReplyCache
@@ -77,7 +78,7 @@ class LiveAnswers:
                 done, running = await asyncio.wait(workers, timeout=REPORT_SECONDS, return_when="FIRST_EXCEPTION")
                 for worker in done:
                     worker.result()
-                self._emit(Progress(label, len(state.answers) if running else total, total, self._detail(state, total)))
+                self._emit(Progress(label, len(state.answers), total, self._detail(state, total)))
                 if not running:
                     return
                 await self._store_new(state)
@@ -91,6 +92,10 @@ class LiveAnswers:
         await self._store_new(state)
 
     async def _work(self, state: _Map) -> None:
+        async with keeping_connections():
+            await self._ask_in_turn(state)
+
+    async def _ask_in_turn(self, state: _Map) -> None:
         while not state.stop and (question := next(state.waiting, None)):
             key = question.key
             try:

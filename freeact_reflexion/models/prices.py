@@ -9,6 +9,9 @@ from ..events import Usage
 from .base import ModelInfo
 from .presets import PROVIDERS
 
+# The library remembers the models that it has found, but goes through its whole table for each that it has not.
+_unlisted: set[str] = set()
+
 
 async def load(info: ModelInfo) -> None:
     """Import the table off the event loop, if this model will need it."""
@@ -35,7 +38,7 @@ def _listed_as(info: ModelInfo) -> str | None:
 
 
 def _look_up(info: ModelInfo, usage: Usage) -> Any:
-    if not (price_list := _listed_as(info)):
+    if not (price_list := _listed_as(info)) or info.name in _unlisted:
         return None
     import genai_prices
 
@@ -48,5 +51,8 @@ def _look_up(info: ModelInfo, usage: Usage) -> Any:
     model_id = info.name.partition("/")[2].removesuffix(":together")
     try:
         return genai_prices.calc_price(tokens, model_id, provider_id=price_list)
-    except (LookupError, ValueError):
+    except LookupError:
+        _unlisted.add(info.name)
+        return None
+    except ValueError:
         return None

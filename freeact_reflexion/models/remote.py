@@ -30,6 +30,7 @@ class RemoteModel:
 
     provider: ClassVar[str] = ""
     default_id: ClassVar[str] = ""
+    _loaded_wire = ""
 
     def __init__(self, model_name: str | None = None, **options: Unpack[ModelOptions]) -> None:
         check_options(options)
@@ -67,8 +68,10 @@ class RemoteModel:
 
     async def prepare(self) -> None:
         """Import the SDK, which takes seconds, without holding up the event loop."""
-        await asyncio.to_thread(importlib.import_module, self._wire)
-        await prices.load(self.info)
+        if (wire := self._wire) != self._loaded_wire:
+            await asyncio.to_thread(importlib.import_module, wire)
+            await prices.load(self.info)
+            self._loaded_wire = wire
 
     @property
     def _wire(self) -> str:

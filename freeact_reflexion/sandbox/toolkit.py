@@ -5,8 +5,8 @@ from .protocol import Sandbox
 
 # For the native sandbox, this package's dependencies and its `data` extra have these, and the font.
 DATA_PACKAGES = (
-    "chardet", "duckdb", "jinja2", "odfpy", "pdfplumber", "plotly", "pyarrow", "pypdf", "python-calamine",
-    "reportlab", "scikit-learn", "scipy", "seaborn", "tabulate", "xlrd", "xlwt",
+    "chardet", "duckdb", "jinja2", "odfpy", "pdfplumber", "plotly", "pyarrow", "pydantic", "pypdf",
+    "python-calamine", "reportlab", "scikit-learn", "scipy", "seaborn", "tabulate", "xlrd", "xlwt",
 )  # fmt: skip
 # Debian's names. Where its packages cannot be had, a wheel holds the same font.
 SYSTEM_TOOLS = ("git", "fonts-noto-cjk")

@@ -5,6 +5,7 @@ import json
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 from typing import Any
 
 from ..common.text import json_part
@@ -109,7 +110,7 @@ class ModelFunctions:
         corrections: list[tuple[str, str]] | None = None,
     ) -> list[tuple[str, str]]:
         """Each item's reply and fault."""
-        pairs, text = zip(items, corrections or [None] * len(items), strict=True), _as_text(schema)
+        pairs, text = zip_longest(items, corrections or ()), _as_text(schema)
         answers = await self._answerer(caller).answer_all([Question(prompt, item, text, fix) for item, fix in pairs])
         return [(json_part(reply) if schema is not None else reply, fault) for reply, fault in answers]
 

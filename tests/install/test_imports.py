@@ -19,6 +19,8 @@ EXTRA_OF = {
     "freeact_reflexion/sandbox/guest/runtime/plotly_figures.py": "data",
     "freeact_reflexion/storage/hub_files.py": "local",
     "freeact_reflexion/storage/runs.py": "cluster",
+    "freeact_reflexion/telemetry/collector.py": "otel",
+    "freeact_reflexion/telemetry/hook.py": "otel",
 }
 OURS = {"freeact_reflexion", "freeact_guest", *(path.stem for path in ROOT.glob("skills/*/scripts/*.py"))}
 # Several distributions share the package `google`.

@@ -7,10 +7,11 @@ import sqlite3
 import pytest
 from support import asked, code, events_of, of_kind, stored_text
 from support.judging import Judging
+from support.services import SERVICES, model_of, sign_in_to_the_clouds
 
 from freeact_reflexion import CodeActAgent, ModelError, ModelInfo, ScriptedModel, TransientModelError
 from freeact_reflexion import events as e
-from freeact_reflexion.models import reply_cache
+from freeact_reflexion.models import reply_cache, throttle
 from freeact_reflexion.models.throttle import CONCURRENCY
 
 
@@ -60,7 +61,7 @@ async def test_a_programs_own_tool_named_llm_stays(start):
     assert (await (await start(tools=[llm])).executor.execute("llm('x')")).text == "'mine'"
 
 
-async def test_replies_are_read_as_models_really_write_them(run):
+async def test_replies_are_read_as_models_really_write_them(backend, run):
     cases = [
         ("Topic", "billing", "'billing'"),
         ("Topic", '"billing"', "'billing'"),
@@ -258,3 +259,13 @@ async def test_old_replies_leave_the_cache_and_a_damaged_cache_only_costs_a_noti
     events = await events_of(agent(code("llm_map('Echo.', ['a'])"), "Done.", sub_model=model).run("Go."))
     assert events[-1].response.steps[0].result.text == "['A']"
     assert [notice.text[:22] for notice in of_kind(events, e.Notice)] == ["Replies are not cached"]
+
+
+async def test_every_service_serves_a_map_over_connections_that_it_keeps(provider, run, here, monkeypatch):
+    sign_in_to_the_clouds(provider, here, monkeypatch)
+    monkeypatch.setattr(throttle, "CONCURRENCY", 2)
+    provider.keeps_connections, provider.critique = True, "7"
+    for number, service in enumerate(SERVICES):
+        provider.clients.clear()
+        assert await run(f"llm_map('{number}?', range(6), int)", model_of(service, provider)) == str([7] * 6), service
+        assert len(provider.clients) <= 2, service

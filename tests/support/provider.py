@@ -58,7 +58,8 @@ class Provider(ThreadingHTTPServer):
             "/api/show": {"capabilities": ["completion", "tools", "vision"], "model_info": {"x.context_length": 2**17}},
         }
         self.unknown_path_status = 404
-        self.paths = []
+        self.keeps_connections = False
+        self.paths, self.clients = [], set()
         self.bodies, self.actions, self.headers, self.complaints = [], [], [], []
 
     def __enter__(self):
@@ -110,6 +111,7 @@ class _Handler(BaseHTTPRequestHandler):
         body, wire = json.loads(data), wires.for_path(self.path)
         self.server.headers.append(dict(self.headers))
         self.server.paths.append(self.path)
+        self.server.clients.add(self.client_address)
         try:
             service_rules.check(wire, self.path, body)
         except AssertionError as error:
@@ -136,7 +138,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def begin(self, status, headers):
         self.send_response(status)
-        for name, value in {**headers, "Connection": "close"}.items():
+        for name, value in {**headers, "Connection": "keep-alive" if self.server.keeps_connections else "close"}.items():
             self.send_header(name, str(value))
         self.end_headers()
 

@@ -4,7 +4,7 @@ import argparse
 from itertools import takewhile
 from pathlib import Path
 
-from ...app.config import _merged
+from ...app.config import add_flags
 from ...app.model_choice import choose_models
 from ...common.masking import Masker
 from ...errors import InputError
@@ -28,7 +28,7 @@ class SkillModel:
         a, own = arguments, list(takewhile("--".__ne__, arguments.words))
         flags, rest = take_flags(own, "model", "--max-cost --max-total-tokens")
         a.words = [*rest, *a.words[len(own) :]]
-        vars(a).update(_merged(flags, {key: value for key, value in vars(a).items() if value is not None}))
+        add_flags(a, flags)
 
         named = argparse.Namespace(**{**vars(a), "reflector_model": None, "rotate_model": []})
         models = choose_models(named, lambda event: None)  # Its notices are about acting.

@@ -39,8 +39,10 @@ async def run(arguments: Namespace) -> int:
         has_packages = await provide_packages(arguments, env.executor, library, skill)
         call = await _call(arguments, env.executor, library, skill, function, model)
         # A mistyped path, a provider's fault or a missing package is not the skill's fault.
-        is_excused = kind(_summary(call)).endswith(("FileNotFoundError", "ModelCallError")) or not (
-            call.worked or has_packages
+        is_excused = (
+            _summary(call).startswith("FileNotFoundError")
+            or _is_providers_fault(call)
+            or not (call.worked or has_packages)
         )
         wants_repair = arguments.repair and not (call.worked or is_excused)
         if wants_repair and (repaired := await _repair(arguments, env.executor, library, skill, call)):
@@ -114,6 +116,10 @@ def _summary(call: GuardedCall) -> str:
     return call.result.failure.summary if call.result.failure else ""
 
 
+def _is_providers_fault(call: GuardedCall) -> bool:
+    return kind(_summary(call)).endswith("ModelCallError")
+
+
 def _print_as_json(call: GuardedCall, repaired: Skill | None, usage: Usage, mask: Masker) -> None:
     from ...sessions.records import plain
 
@@ -140,7 +146,8 @@ def _print(name: str, call: GuardedCall, mask: Masker) -> None:
     if call.worked:
         say("\n".join(filter(None, [result.text, mask(call.reply["text"])])))
     elif not call.stopped:
-        print(result.text, *(result.failure.findings if result.failure else ()), sep="\n", file=sys.stderr)
+        findings = result.failure.findings if result.failure and not _is_providers_fault(call) else ()
+        print(result.text, *findings, sep="\n", file=sys.stderr)
 
 
 def _offer_to_widen(library: Library, call: GuardedCall, may_ask: bool) -> None:

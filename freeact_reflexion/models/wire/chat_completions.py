@@ -14,6 +14,7 @@ from ..base import TOOL_FUNCTION, TOOL_NAME, Completion, Image, Message, Native,
 from ..endpoint import Endpoint
 from .chat_reply import ChatReply
 from .history import MISTRAL_ID, USUAL_ID, alternating, with_images_apart, with_portable_ids
+from .http_client import read_to_end
 from .openai_common import fault_in_stream, optional_parts, session
 from .streams import server_sent_events
 
@@ -42,9 +43,11 @@ async def stream(endpoint: Endpoint, request: Request) -> AsyncGenerator[Event |
             model=endpoint.model_id, messages=[], stream=True, extra_body=body
         ) as response,
     ):
-        async for name, data in server_sent_events(response.http_response):
+        events = server_sent_events(response.http_response)
+        async for name, data in events:
             if data.startswith("[DONE]"):
                 reply.finish = reply.finish or "stop"
+                await read_to_end(events)
                 break
             chunk = json.loads(data)
             if not isinstance(chunk, dict):

@@ -26,7 +26,7 @@ from ..base import (
 from ..endpoint import Endpoint, OptionRefusedError
 from .faults import disconnected, fault
 from .history import alternating
-from .http_client import http_client
+from .http_client import http_client, read_to_end
 from .streams import lines
 
 # A reply that stops this close to the end of the window was stopped by it.
@@ -70,7 +70,8 @@ async def stream(endpoint: Endpoint, request: Request) -> AsyncGenerator[Event |
         if response.is_error:
             await response.aread()
             raise _refusal(endpoint, response)
-        async for chunk in (json.loads(line) async for line in lines(response) if line.strip()):
+        chunks = (json.loads(line) async for line in lines(response) if line.strip())
+        async for chunk in chunks:
             if chunk.get("error"):
                 raise _fault(endpoint, chunk.get("status") or 500, str(chunk["error"]))
             message = chunk.get("message") or {}
@@ -84,6 +85,7 @@ async def stream(endpoint: Endpoint, request: Request) -> AsyncGenerator[Event |
                 actions.append(Action.from_call(new_call_id(), function.get("name"), function.get("arguments")))
                 require_bounded(size := size + len(actions[-1].code or "") + 1)
             if chunk.get("done"):
+                await read_to_end(chunks)
                 yield _completion(endpoint, chunk, tuple(actions), thinking)
                 return
 

@@ -12,7 +12,7 @@ from ...errors import ModelError
 from ..base import Action, Request
 from ..endpoint import Endpoint
 from .faults import disconnected, fault
-from .http_client import http_client
+from .http_client import KeptClient, http_client
 
 _OPTIONAL = ("temperature", "stream_options", "parallel_tool_calls", "max_tokens")
 
@@ -52,10 +52,20 @@ def action(id: str, name: str | None, arguments: str) -> Action:
 
 
 def _client(endpoint: Endpoint) -> openai.AsyncOpenAI:
+    """Making one is slow, so it is kept wherever its connection is."""
+    http = http_client(endpoint)
+    if not isinstance(http, KeptClient):
+        return _new_client(endpoint, http)
+    if not isinstance(http.sdk_client, openai.AsyncOpenAI):
+        http.sdk_client = _new_client(endpoint, http)
+    return http.sdk_client
+
+
+def _new_client(endpoint: Endpoint, http: httpx2.AsyncClient) -> openai.AsyncOpenAI:
     shared: dict[str, Any] = {
         "base_url": endpoint.base_url,
         "max_retries": 0,
-        "http_client": http_client(endpoint),
+        "http_client": http,
         "default_headers": endpoint.headers,
     }
     if version := endpoint.account.get("api_version"):

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import contextlib
 import json
 import sys
 from collections.abc import Iterable, Mapping, Set
 from typing import Any
 
 from .runtime import forks, host
+from .runtime.output_types import OutputType
 
 TRIES = 3
 MAX_ITEMS = 100_000
@@ -35,7 +35,7 @@ class ModelReplyError(ItemsError, ValueError):
 def llm(prompt: str, output_type: Any = str) -> Any:
     """Ask a language model one question. `output_type` may be a JSON type, a `Literal` or a pydantic model."""
     _require_text(prompt, "prompt")
-    reader, correction = _Reader(output_type), None
+    reader, correction = OutputType(output_type), None
     for _ in range(TRIES):
         reply = _call("llm", prompt, **_given(schema=reader.schema, correction=correction))
         try:
@@ -51,7 +51,7 @@ def llm_map(prompt: str, items: Iterable[Any], output_type: Any = str) -> list[A
     The items of a DataFrame are its rows. Replies are cached, so after an error the same call pays only for the rest.
     """
     _require_text(prompt, "prompt")
-    reader, texts = _Reader(output_type), _as_texts(items)
+    reader, texts = OutputType(output_type), _as_texts(items)
     values: dict[str, Any] = {}
     faults: dict[str, str] = {}
     misfits: dict[str, list[str]] = {}
@@ -88,50 +88,6 @@ def subagent(task: str) -> str:
     if reason:
         raise RuntimeError(f"The subagent gave no answer. {reason} What it did to files stays.")
     return str(answer)
-
-
-class _Reader:
-    """Turns a reply into a value of the type, or raises a ValueError that a model can act on."""
-
-    def __init__(self, output_type: Any) -> None:
-        self.schema: dict[str, Any] | None = None
-        if output_type is str:
-            return
-        try:
-            import pydantic
-        except ImportError:
-            raise ImportError("An output_type other than str needs pydantic: %pip install pydantic") from None
-        self._invalid = pydantic.ValidationError
-        try:
-            if isinstance(output_type, (str, list, tuple, dict, set, type(None))):
-                raise TypeError
-            self._adapter = pydantic.TypeAdapter(output_type)
-            self.schema = self._adapter.json_schema()
-        except (TypeError, pydantic.PydanticUserError):
-            wanted = 'a type such as int, list[str], Literal["a", "b"] or a pydantic model'
-            raise TypeError(f"output_type must be {wanted}, not {output_type!r}") from None
-
-    def read(self, reply: str) -> Any:
-        if self.schema is None:
-            return reply
-        try:
-            return self._adapter.validate_json(reply)
-        except self._invalid as error:
-            problems = [": ".join([*map(str, problem["loc"]), problem["msg"]]) for problem in error.errors()]
-        with contextlib.suppress(self._invalid):
-            return self._adapter.validate_json(self._as_json(reply.strip("\"'`* \n")))
-        raise ValueError("; ".join(problems)[:1000])
-
-    def _as_json(self, word: str) -> str:
-        """Models often give a label, a number or a truth value bare, in another case or with a full stop."""
-        assert self.schema is not None
-        parts = [self.schema, *self.schema.get("anyOf", ()), *self.schema.get("$defs", {}).values()]
-        labels = [label for part in parts for label in part.get("enum", [part.get("const")]) if isinstance(label, str)]
-        spellings = (word.casefold(), word.casefold().removesuffix("."))
-        meant = [word] if word in labels else [label for label in set(labels) if label.casefold() in spellings]
-        if len(meant) == 1:
-            return json.dumps(meant[0])
-        return word if word.startswith(("[", "{")) else spellings[1]
 
 
 def _call(name: str, *args: Any, **kwargs: Any) -> Any:

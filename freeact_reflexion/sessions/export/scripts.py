@@ -76,6 +76,8 @@ def _prelude(transcript: Transcript, paths: Sequence[str]) -> str:
         and 'search_skills = skill_source = lambda *_, **__: ""',
         re.search(r"\b(remember|search_sessions)\(", transcript.code)
         and "remember, search_sessions = lambda *_, **__: None, lambda *_, **__: []",
+        re.search(r"(?<![\w.])(llm|llm_map|subagent)\(", transcript.code)
+        and "# Only the agent's kernel has llm, llm_map and subagent. Define them here, or save the job as a skill.",
     ]
     return "import os, sys\n\n" + "".join(f"{line}\n" for line in lines if line) if any(lines) else ""
 
