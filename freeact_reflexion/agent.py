@@ -189,6 +189,8 @@ class CodeActAgent:
             await self._load_prices(options)
             given = next((event for event in session.state.last_events if isinstance(event, InputsGiven)), None)
             inputs = Inputs(given, await asyncio.to_thread(session.kept_inputs)) if given else None
+            if inputs and inputs.packed is None and options.inputs:
+                inputs = await asyncio.to_thread(Inputs.of, options.inputs)
             pending, past = require_pending(session, id, options.given), session.state.turns[-1]
             session.requests = ApprovalRequests(session, turn, options.given, None)
             continuation, run_id = session.requests.continuation(pending, decision), new_id()

@@ -71,7 +71,7 @@ class ApprovalRequests:
         self._decided[Proposal(request.kind, request.code)] = decision
         attempt = max((event.number for event in events if isinstance(event, AttemptStarted)), default=1)
         steps = tuple(e.step for e in events if isinstance(e, ActionFinished) and e.step.attempt == attempt)
-        reply, remark = None, self._session.resumption
+        reply, remark, self._session.resumption = None, self._session.resumption, ""
         if pending.waiting.is_inside_action:
             remark = paragraphs(_about_the_cut(request, decision), remark)
         else:

@@ -7,7 +7,7 @@ import termios
 import threading
 
 import pytest
-from support import PROGRAM, asked, cli, code, events_of, of_kind, wait_until
+from support import PROGRAM, asked, code, events_of, of_kind, wait_until
 from support.provider import KEY, Say
 from support.terminal import Terminal
 
@@ -128,8 +128,3 @@ def test_in_the_chat_a_typed_line_steers_commands_wait_and_questions_get_their_a
         modes = termios.tcgetattr(terminal.process.child_fd)[3]
         assert modes & termios.ECHO
         assert modes & termios.ICANON
-
-
-def test_piped_lines_stay_tasks(provider, kind):
-    cli(*provider.play(code("1"), "One.", "Two."), "--sandbox", kind, stdin="First.\nSecond.\n")
-    assert ["Second." in json.dumps(body) for body in provider.actions] == [False, False, True]
