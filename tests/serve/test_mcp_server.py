@@ -124,6 +124,7 @@ async def test_work_becomes_a_skill_that_is_guarded_and_only_the_user_verifies(k
         sales(files / name, scale)
     (here / "workspace/skills").mkdir()
     (here / "workspace/skills/echo.py").write_text(ECHO)
+    (here / "workspace/skills/asks.py").write_text("def asks(): return llm('Why?')")
     job = """
 import csv, os
 def total(path):
@@ -133,6 +134,7 @@ def total(path):
     return amount
 print(total('jan.csv'))"""
     async with connected("--sandbox", kind) as client:
+        assert "calls a model, and this server has none" in await client.refuses("run_skill", name="asks")
         assert "no work to save" in await client.refuses("save_skill", name="north_total")
         await client.run("def unused(): pass")
         assert "only defines things" in await client.refuses("save_skill", name="unused")

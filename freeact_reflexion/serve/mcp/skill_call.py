@@ -19,6 +19,7 @@ from ...sandbox import jobs
 from ...sessions.records import plain
 from ...skills.drift.guarding import GuardedCall, call_guarded
 from ...skills.library import Library
+from ...skills.reach import needs_model
 from ...skills.requirements import declared_by, with_skills_used
 from .results import ToolResult
 from .skill_arguments import as_words, function_of
@@ -42,6 +43,10 @@ class SkillCall(Hooks):
         if skill.kind != "module":
             how = f"print(skill_source({skill.name!r}))"
             raise InputError(f"{skill.name} has no code of its own to run. Read it through run_python: {how}")
+        if needs_model(library, skill):
+            raise InputError(
+                f"{skill.name} calls a model, and this server has none. The user can run it with `skills run`."
+            )
         function = function_of(skill, self._function)
         self._library = library
         self._words = as_words(skill, function, arguments)
