@@ -1,55 +1,39 @@
-"""`CodeActAgent`: the front door. It sets up a `RunContext` with the right hooks, and hands it to `core/`."""
+"""`CodeActAgent`: the front door. It checks what it is given, and has a `TurnRunner` do the work."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Iterable
-from contextlib import asynccontextmanager
-from dataclasses import replace
+from collections.abc import Awaitable, Iterable
 from typing import Literal, Unpack
 
 from .checkpoints.diffs import unified_diff
 from .common.blocking import wait_on
 from .common.cancelling import uninterrupted
 from .common.decisions import Approver, Decision
-from .core.context import RunContext
-from .core.continuation import Continuation
-from .core.hooks import HookChain, Hooks
-from .core.limits import Limits
-from .core.prompt import Instructions
+from .core.hooks import Hooks
 from .core.results import AttemptResult
 from .core.stream import Turn
-from .core.turn import revise_verdict, run_turn
+from .core.turn import revise_verdict
 from .errors import InputError
 from .events import (
-    ApprovalClosed,
     ApprovalRequested,
-    Emit,
     Event,
-    InputsGiven,
-    ModelCalled,
     Response,
     Restored,
-    TurnFinished,
-    TurnResumed,
-    TurnStarted,
     Usage,
     Verdict,
 )
 from .executor import Executor
 from .memory.store import Memory
-from .models import prices
 from .models.base import Model
-from .models.model_client import Budget, mask_credentials, require_price
 from .rules.keeping import RuleConfirmer
 from .run_options import Options, RunOptions, bounded, checked_task
-from .sessions.approvals import ApprovalRequests, checked_decision, require_pending
+from .sessions.approvals import checked_decision, require_pending
 from .sessions.log import checked_id, find_session
 from .sessions.session import Session
 from .skills.library import Library
-from .stock_hooks import AgentConfig, TurnHooks, checked_hooks
+from .stock_hooks import AgentConfig, checked_hooks
 from .storage.workspace import new_id
-from .tools.inputs import Inputs
 from .turn_credit import follow_restore
-from .verification.strategy_runner import StrategyRunner
+from .turn_runner import TurnRunner
 
 
 class CodeActAgent:
@@ -136,12 +120,12 @@ class CodeActAgent:
     @property
     def usage(self) -> Usage:
         """The whole session's tokens and cost."""
-        return self._open_session.state.usage if self._open_session else Usage()
+        return session.state.usage if (session := self._runner.open_session) else Usage()
 
     def run(self, task: str, **options: Unpack[RunOptions]) -> Turn:
         """Set a task. The turn starts when you await its `response()` or iterate over its `stream()`."""
         task, checked = checked_task(task), self._checked(options)
-        turn: Turn = Turn(lambda listener: self._begin_turn(task, checked, turn, listener))
+        turn: Turn = Turn(lambda listener: self._runner.begin(task, checked, turn, listener))
         return turn
 
     def run_sync(self, task: str, **options: Unpack[RunOptions]) -> Response:
@@ -152,117 +136,48 @@ class CodeActAgent:
 
     async def pending_approvals(self) -> list[ApprovalRequested]:
         """This session's requests for approval that can be answered, also those from before a restart."""
-        return [pending.request for pending in (await self._session()).state.pending.values()]
+        return [pending.request for pending in (await self._runner.session()).state.pending.values()]
 
     async def answer(self, id: str, decision: Decision | bool, **options: Unpack[RunOptions]) -> Turn:
         """Answer a request for approval, and return its turn, which is then running.
 
         If that turn had stopped, as at a restart, it goes on from the request. It then needs its `options` again.
         """
-        decision, checked, session = checked_decision(decision), self._checked(options), await self._session()
+        decision, checked, session = checked_decision(decision), self._checked(options), await self._runner.session()
         if (requests := session.requests) and await requests.answer(id, decision):
             return requests.turn
         require_pending(session, id, checked.given)
         if self._config.approve != "event":
             raise InputError('Only an agent with approve="event" can go on with a turn that waits for approval.')
-        turn: Turn = Turn(lambda listener: self._resume_turn(id, decision, checked, turn, listener))
+        turn: Turn = Turn(lambda listener: self._runner.resume(id, decision, checked, turn, listener))
         await anext(turn.stream(), None)  # If it cannot start, this raises, and the request stays open.
         return turn
 
     def _checked(self, options: RunOptions) -> Options:
         return Options.of(options, [tool.name for tool in self._executor.spec.tools])
 
-    async def _begin_turn(self, task: str, options: Options, turn: Turn, listener: Emit) -> None:
-        async with self._using_executor() as session:
-            await self._load_prices(options)
-            inputs = await asyncio.to_thread(Inputs.of, options.inputs) if options.inputs else None
-            run_id, started = new_id(), TurnStarted(self._executor.mask(task))
-            listener(started)
-            # The checkpoint is taken in the background while the model thinks. The first action waits for it.
-            session.begin_turn(started, run_id)
-            if self._config.approve == "event":
-                session.requests = ApprovalRequests(session, turn, options.given, inputs)
-            await self._run_turn(session, options, inputs, turn, listener, run_id)
-
-    async def _resume_turn(self, id: str, decision: Decision, options: Options, turn: Turn, listener: Emit) -> None:
-        async with self._using_executor() as session:
-            await self._load_prices(options)
-            given = next((event for event in session.state.last_events if isinstance(event, InputsGiven)), None)
-            inputs = Inputs(given, await asyncio.to_thread(session.kept_inputs)) if given else None
-            if inputs and inputs.packed is None and options.inputs:
-                inputs = await asyncio.to_thread(Inputs.of, options.inputs)
-            pending, past = require_pending(session, id, options.given), session.state.turns[-1]
-            session.requests = ApprovalRequests(session, turn, options.given, None)
-            continuation, run_id = session.requests.continuation(pending, decision), new_id()
-            turn.inbox.restore(past.steering)
-            for event in (TurnResumed(past.task), *(ApprovalClosed(x, x == id) for x in session.state.pending)):
-                session.record(event, run_id)
-                listener(event)
-            await self._run_turn(session, options, inputs, turn, listener, run_id, continuation)
-
-    async def _run_turn(
-        self,
-        session: Session,
-        options: Options,
-        inputs: Inputs | None,
-        turn: Turn,
-        listener: Emit,
-        run_id: str,
-        continuation: Continuation | None = None,
-    ) -> None:
-        hooks = TurnHooks(self._config, session, options, inputs=inputs)
-        ending: list[Event] = []  # Held back, so that whoever sees the turn end finds its variables being saved.
-
-        def pass_on(event: Event) -> None:
-            (ending.append if isinstance(event, TurnFinished) else listener)(event)
-
-        ctx = self._context(session, hooks, options.limits, pass_on, run_id)
-        ctx = replace(ctx, on_timeout=options.on_timeout, deps=options.deps, inbox=turn.inbox)
-        if continuation:  # What it did and spent before it stopped still counts.
-            ctx.events.extend(session.state.last_events)
-            ctx.budget.spent = sum((event.usage for event in ctx.events if isinstance(event, ModelCalled)), Usage())
-        for notice in session.take_notices():
-            ctx.emit(notice)
-        instructions = Instructions(options.answers, options.skill_sources, self._system_extension, options.images)
-        verification = StrategyRunner(
-            options.strategy, options.verifiers, options.protect, options.attempts, hooks.critiques
-        )
-        try:
-            with (
-                self._executor.memory_functions.serving(hooks.caller(ctx)),
-                self._executor.model_functions.serving(hooks.delegation(ctx, instructions)),
-            ):
-                await run_turn(ctx, instructions, verification, continuation)
-        finally:
-            try:
-                await session.save_variables()
-            finally:
-                session.requests = None
-                for event in (*session.take_notices(), *ending):
-                    listener(event)
-
     async def resume(self) -> list[Event]:
         """Bring a resumed session's variables back now, and not with its next turn. The events say which are back."""
-        async with self._using_executor() as session:
+        async with self._runner.using_executor() as session:
             return [*session.take_notices()]
 
     async def undo(self) -> Restored:
         """Revert the last turn: files, variables and conversation. Rules, lessons and skills are kept, less credit."""
-        async with self._rewinding() as session:
+        async with self._runner.rewinding() as session:
             return await uninterrupted(self._with_credit(session, session.undo()))
 
     async def redo(self) -> Restored:
         """Take back the last undo."""
-        async with self._rewinding() as session:
+        async with self._runner.rewinding() as session:
             return await uninterrupted(self._with_credit(session, session.redo()))
 
     async def tasks(self) -> list[str]:
         """The tasks of this session's turns, less those that were undone."""
-        return [turn.task for turn in (await self._session()).state.turns]
+        return [turn.task for turn in (await self._runner.session()).state.turns]
 
     async def diff(self) -> str:
         """What the last turn did to the files, as a unified diff."""
-        session = await self._session()
+        session = await self._runner.session()
         if not session.state.turns:
             return ""
         return await asyncio.to_thread(unified_diff, session.checkpointer.files, session.state.turns[-1].start.files)
@@ -276,14 +191,14 @@ class CodeActAgent:
         with lock.held():
             if lock.kernel_users <= {self.session}:
                 await self._executor.reset()
-                if session := self._open_session:
+                if session := self._runner.open_session:
                     session.conversation.tell("[The kernel was reset, so all variables and imports are gone.]")
             lock.kernel_users.discard(self.session)
             self.session = new_id()
 
     async def accept(self) -> list[Event]:
         """Say that the last turn was right, which confirms its lessons and its skill."""
-        async with self._after_turn() as (ctx, _, response):
+        async with self._runner.after_turn() as (ctx, _, response):
             if not response.text:
                 raise InputError("The last turn gave no answer, so there is nothing to confirm.")
             await revise_verdict(ctx, self._last_attempt(Verdict("verified", "The user accepted it.", by="user")))
@@ -294,13 +209,13 @@ class CodeActAgent:
 
         `why` is kept as a taught lesson. Without `teach` it is kept only if it states a rule, and then as a rule.
         """
-        async with self._after_turn(teach) as (ctx, _, _):
+        async with self._runner.after_turn(teach) as (ctx, _, _):
             await revise_verdict(ctx, self._last_attempt(Verdict("failed", ctx.mask(why.strip()), by="user")))
             return ctx.events
 
     async def save_skill(self, name: str | None = None) -> list[Event]:
         """Make a skill of the last turn's work, even if that needs the network or host tools."""
-        async with self._after_turn() as (ctx, hooks, response):
+        async with self._runner.after_turn() as (ctx, hooks, response):
             await hooks.save_skill(ctx, response, name)
             return ctx.events
 
@@ -308,91 +223,15 @@ class CodeActAgent:
         restored, skills = await restoring, self._config.library.record
         return await asyncio.to_thread(follow_restore, restored, session.state, self.memory, skills)
 
-    def _context(self, session: Session, hooks: TurnHooks, limits: Limits, listener: Emit, run_id: str) -> RunContext:
-        turn = session.state.turns[-1]
-        return RunContext(
-            task=turn.task,
-            session=session.id,
-            model=self.model,
-            reflector=self._reflector_model or self.model,
-            limits=limits,
-            budget=Budget(limits.max_cost, limits.max_total_tokens),
-            sandbox=self._executor,
-            conversation=session.conversation,
-            checkpointer=session.checkpointer,
-            start=turn.start,
-            hooks=HookChain(hooks.in_order),
-            mask=self._executor.mask,
-            log=session,
-            listener=listener,
-            run_id=run_id,
-        )
-
     def _last_attempt(self, verdict: Verdict) -> AttemptResult:
-        assert self._open_session
-        turn = self._open_session.state.turns[-1]
+        session = self._runner.open_session
+        assert session
+        turn = session.state.turns[-1]
         number = turn.steps[-1].attempt if turn.steps else 1
         return AttemptResult(number, turn.response.text if turn.response else "", tuple(turn.steps), verdict)
 
-    async def _load_prices(self, options: Options) -> None:
-        for model in filter(
-            None, (self.model, self._reflector_model, self._config.sub_model or None, *options.strategy.models)
-        ):
-            await prices.load(model.info)
-            if options.limits.max_cost is not None:
-                require_price(model)
-
-    @asynccontextmanager
-    async def _using_executor(self) -> AsyncIterator[Session]:
-        lock = self._executor.turn_lock
-        with lock.held():
-            lock.last_user = self.session
-            lock.kernel_users.add(self.session)
-            for model in (self.model, self._reflector_model, self._config.sub_model or None):
-                mask_credentials(model, self._executor.mask)
-            session = await self._session()
-            await uninterrupted(session.load_variables())
-            yield session
-
-    @asynccontextmanager
-    async def _after_turn(self, teaches: bool = True) -> AsyncIterator[tuple[RunContext, TurnHooks, Response]]:
-        """A context in which to act on the last finished turn, with its hooks and its response."""
-        async with self._using_executor() as session:
-            turns = session.state.turns
-            if not (turns and turns[-1].response):
-                raise InputError("There is no finished turn yet.")
-            hooks = TurnHooks(self._config, session, teaches=teaches)
-            yield self._context(session, hooks, Limits(), lambda event: None, new_id()), hooks, turns[-1].response
-
-    @asynccontextmanager
-    async def _rewinding(self) -> AsyncIterator[Session]:
-        lock = self._executor.turn_lock
-        with lock.held():
-            if lock.last_user not in ("", self.session):
-                raise InputError("Another agent has since worked in this environment, and would lose that work.")
-            session = await self._session()
-            lock.kernel_users.add(self.session)
-            await uninterrupted(session.load_variables())  # A redo comes back to these.
-            yield session
-            session.notices.clear()  # They describe the variables from before.
-
     @property
-    def _open_session(self) -> Session | None:
-        """Open sessions belong to the environment, so that a later agent there can take one over."""
-        return self._executor.turn_lock.sessions.get(self.session)
-
-    async def _session(self) -> Session:
-        executor, lock = self._executor, self._executor.turn_lock
-
-        async def open_session() -> None:
-            opened = await asyncio.to_thread(
-                Session.open, executor.workspace, self.session, self.model.info.name, executor, lock.workdir, lock.exits
-            )
-            lock.sessions[opened.id] = opened
-
-        executor.require_own_loop()
-        async with lock.opening:  # Two requests may come at once, and the log can be locked only once.
-            if self._open_session is None:
-                await uninterrupted(open_session())
-        assert self._open_session
-        return self._open_session
+    def _runner(self) -> TurnRunner:
+        return TurnRunner(
+            self._executor, self._config, self.model, self._reflector_model, self._system_extension, self.session
+        )

@@ -9,10 +9,10 @@ from typing import Any, TypedDict
 from .core.answers import AnswerFormat
 from .core.limits import Limits
 from .errors import InputError
+from .models.cost_warnings import ConfirmCost
 from .sandbox.protocol import OnTimeout
 from .storage.workspace import StrPath, several
 from .tools.inputs import checked_inputs
-from .tools.model_functions import ConfirmCost
 from .verification.attempt import Verifier
 from .verification.strategies import ResetStrategy, load_strategy
 from .verification.verifiers import as_verifiers

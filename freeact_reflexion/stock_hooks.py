@@ -138,7 +138,7 @@ class TurnHooks:
         """What the kernel's model functions do in this turn."""
         if (model := self._config.sub_model) is False:
             return None
-        return Delegation(model or ctx.model, self._confirm_cost, instructions, self._for_subagent)
+        return Delegation(ctx, model or ctx.model, self._confirm_cost, instructions, self._for_subagent)
 
     def _for_subagent(self) -> list[Hooks]:
         """A subagent follows the rules and is approved like its parent. It learns nothing, and saves no skill."""

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import freeact_reflexion
-from freeact_reflexion import evaluation, events, programming
+from freeact_reflexion import evaluation, events, programming, telemetry
 from freeact_reflexion.app.options import GROUPS, OPTIONS
 from freeact_reflexion.cli import utils
 from freeact_reflexion.cli.arguments import build_parser
@@ -19,10 +19,12 @@ from freeact_reflexion.programming import sync
 GENERATED = "This page is generated from the code by `make reference`."
 COMMON_FLAGS = ("--help", "--debug", "--trust-settings", "--no-project-settings")
 
-NOT_MADE_BY_USERS = ("Executor", "Turn", "Model", "RunContext", "Prompt", "Reply", "AttemptResult")
+NOT_MADE_BY_USERS = ("Executor", "Turn", "Model", "RunContext", "Prompt", "Reply", "AttemptResult", "Sandbox", "Check")
 # Of these classes, only the named members are public.
 PARTLY_PUBLIC = {
-    "Executor": "execute reset get_module_sources",
+    "Executor": "execute reset get get_module_sources",
+    "Sandbox": "execute reset get_module_sources",
+    "Check": "",
     "Memory": "teach recall rules lessons forget",
     "RemoteModel": "stream",
     "LocalModel": "stream close",
@@ -123,7 +125,7 @@ def _command(parser: argparse.ArgumentParser) -> Iterator[str]:
 def _python_api() -> Iterator[str]:
     yield "# Python API reference"
     yield f"{GENERATED} All that it lists is public, and keeps working in later releases. Nothing else is."
-    for module in (freeact_reflexion, events, programming, sync, evaluation, utils):
+    for module in (freeact_reflexion, events, programming, sync, evaluation, telemetry, utils):
         own = [name for name, value in vars(module).items() if getattr(value, "__module__", "") == module.__name__]
         yield f"## {module.__name__}"
         for name in sorted(getattr(module, "__all__", own)):

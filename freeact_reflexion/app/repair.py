@@ -35,7 +35,8 @@ class RepairCheck(Hooks):
         self._skill = skill
 
     async def before_attempt(self, ctx: RunContext, prompt: Prompt) -> None:
-        self._ctx = ctx
+        if not ctx.parent_id:  # A subagent's sandbox is gone by the time of the check.
+            self._ctx = ctx
 
     async def __call__(self, attempt: Attempt) -> Verdict:
         """Passing the old cases says nothing of the new input, so the best verdict is `unverified`."""
@@ -66,6 +67,7 @@ async def repair(
         hooks=[check],
         user_rules=True,
         remember=False,
+        sub_model=models.sub,
     )
     options: RunOptions = {
         "check": check,
@@ -73,6 +75,7 @@ async def repair(
         "max_steps": arguments.max_steps,
         "step_timeout": arguments.step_timeout,
         "max_cost": arguments.max_cost,
+        "max_total_tokens": arguments.max_total_tokens,
     }
     task = await asyncio.to_thread(_task, skill, arguments.words, problems)
     try:

@@ -5,6 +5,7 @@ or a mount.
 """
 
 import asyncio
+import hashlib
 import json
 import os
 import re
@@ -37,7 +38,10 @@ _PATHS = {"mount", "skills_dir", "mcp_config", "system_extension", "python"}
 _NEVER_KEPT = {"workspace_path", "workdir", "no_project_settings"}
 
 
-def _file_of(session: str) -> Path:
+def _file_of(workspace: Workspace, session: str) -> Path:
+    """An id that we made is unique, also if its workspace is moved. One that a program chose may be in several."""
+    if not re.fullmatch(r"\d{8}-\d{6}-[0-9a-f]{6}", session):
+        session += f"-{hashlib.sha256(os.fsencode(workspace.root)).hexdigest()[:16]}"
     return trust.record_folder().parent / "session-flags" / f"{session}.json"
 
 
@@ -50,7 +54,7 @@ class KeepFlags(Hooks):
         self._stored: tuple[str, str] | None = None
 
     async def before_attempt(self, ctx: RunContext, prompt: Prompt) -> None:
-        if prompt.attempt > 1 or self._stored == (now := (ctx.session, ctx.model.info.name)):
+        if ctx.parent_id or prompt.attempt > 1 or self._stored == (now := (ctx.session, ctx.model.info.name)):
             return
         self._stored, a = now, self._arguments
         flags = {**a.flags, "model_name": self._model, **({"base_url": a.base_url} if a.base_url else {})}
@@ -59,7 +63,7 @@ class KeepFlags(Hooks):
         kept, withheld = _without_secrets({k: _absolute(k, v) for k, v in flags.items() if k not in left_out}, ctx)
         text = json.dumps({"format": FORMAT, "flags": kept, "withheld": withheld})
         try:
-            await asyncio.to_thread(write_whole, _file_of(ctx.session), text)
+            await asyncio.to_thread(write_whole, _file_of(Workspace.at(a.workspace_path), ctx.session), text)
         except OSError as error:
             ctx.emit(Notice(f"This session's flags could not be stored ({error.strerror}). Give them again to resume."))
 
@@ -70,7 +74,7 @@ def resume(arguments: Namespace) -> tuple[SessionLog, str]:
     log = SessionLog(workspace, find_session(workspace, arguments.session))
     with log.locked():
         arguments.session, arguments.workdir = log.id, arguments.workdir or log.workdir()
-    stored, withheld = _read(log.id)
+    stored, withheld = _read(_file_of(workspace, log.id))
     withheld = {key: names for key, names in withheld.items() if key not in arguments.flags}
     flags = _still_wanted(stored, arguments)
     if "base_url" in withheld and not arguments.base_url:  # Its requests would go to another server.
@@ -107,8 +111,7 @@ def _apply(flags: Values, arguments: Namespace) -> None:
     vars(arguments).update(flags, **({"approve": False} if flags.get("no_approve") else {}))
 
 
-def _read(session: str) -> tuple[Values, dict[str, list[str]]]:
-    path = _file_of(session)
+def _read(path: Path) -> tuple[Values, dict[str, list[str]]]:
     try:
         stored = json.loads(path.read_bytes())
         refuse_newer(path, stored["format"], FORMAT)

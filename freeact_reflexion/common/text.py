@@ -1,6 +1,5 @@
 """Small text operations that several layers share."""
 
-import json
 import re
 from collections.abc import Sequence
 
@@ -131,19 +130,3 @@ def _overwrite(line: str) -> str:
 def numbers_in(text: str) -> list[str]:
     """As they are written, less thousands separators."""
     return [number.replace(",", "") for number in re.findall(r"\d+(?:,\d{3})*(?:\.\d+)?", text)]
-
-
-def json_part(answer: str) -> str:
-    """Models often wrap JSON in a fence or a sentence."""
-    blocks = [code for tag, code in code_blocks(answer) if tag in ("", "json")]
-    spans = [
-        answer[answer.find(a) : answer.rfind(b) + 1]
-        for a, b in sorted([("{", "}"), ("[", "]")], key=lambda p: answer.find(p[0]))
-    ]
-    for candidate in (answer, *reversed(blocks), *spans):
-        try:
-            json.loads(candidate)
-        except (ValueError, RecursionError):
-            continue
-        return str(candidate)
-    return answer

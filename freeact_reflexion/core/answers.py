@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from ..common.text import json_part, one_line
+from ..common.text import code_blocks, one_line
 from ..errors import InputError
 from ..prompts import prompt
 
@@ -22,7 +22,7 @@ class AnswerFormat:
                 raise InputError(f"output_type cannot be read from JSON: {one_line(error.message)}") from error
 
     def read(self, answer: str) -> Any:
-        return self._adapter.validate_json(json_part(answer)) if self._adapter else None
+        return self._adapter.validate_json(_json_part(answer)) if self._adapter else None
 
     def objection(self, answer: str) -> str | None:
         try:
@@ -31,3 +31,19 @@ class AnswerFormat:
             problems = [f"{'.'.join(map(str, e['loc'])) or 'answer'}: {e['msg']}" for e in error.errors()]  # type: ignore[attr-defined]
             return f"Your answer does not match the schema: {one_line('; '.join(problems), 1000)}. Send corrected JSON."
         return None
+
+
+def _json_part(answer: str) -> str:
+    """Models often wrap JSON in a fence or a sentence."""
+    blocks = [code for tag, code in code_blocks(answer) if tag in ("", "json")]
+    spans = [
+        answer[answer.find(a) : answer.rfind(b) + 1]
+        for a, b in sorted([("{", "}"), ("[", "]")], key=lambda p: answer.find(p[0]))
+    ]
+    for candidate in (answer, *reversed(blocks), *spans):
+        try:
+            json.loads(candidate)
+        except (ValueError, RecursionError):
+            continue
+        return str(candidate)
+    return answer

@@ -73,6 +73,7 @@ class Setup:
     oracle: Callable[[str], Awaitable[bool]] | None = None
     on_event: Emit | None = None
     user_rules: bool = False
+    sub_model: Model | None = None
 
 
 Solver = Callable[[Problem, Setup], Awaitable[Solution]]

@@ -90,8 +90,8 @@ async def _do(case: Case, arm: str, solver: Solver, scorer: Scorer, setup: Setup
 
 
 def _cached(setup: Setup, folder: Path, scope: str) -> Setup:
-    reflector = setup.reflector_model and CachedModel(setup.reflector_model, folder, scope)
-    return replace(setup, model=CachedModel(setup.model, folder, scope), reflector_model=reflector)
+    reflector, sub = (model and CachedModel(model, folder, scope) for model in (setup.reflector_model, setup.sub_model))
+    return replace(setup, model=CachedModel(setup.model, folder, scope), reflector_model=reflector, sub_model=sub)
 
 
 def _settings(dataset: Dataset, setup: Setup, seed: int, oracle: bool) -> Json:
@@ -113,6 +113,7 @@ def _settings(dataset: Dataset, setup: Setup, seed: int, oracle: bool) -> Json:
         "small": setup.model.info.small,
         "reflector_model": (setup.reflector_model or setup.model).info.name,
         "user_rules": setup.user_rules or None,  # As it reads in a run that is older than this setting.
+        **({"sub_model": setup.sub_model.info.name} if setup.sub_model else {}),
         **getattr(setup.model, "settings", {}),
         **{key: getattr(setup, key) for key in ("attempts", "max_steps", "step_timeout", "network")},
         "seed": seed,

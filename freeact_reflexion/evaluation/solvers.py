@@ -64,6 +64,7 @@ async def fresh_agent(
                 hooks=[Undated()],
                 user_rules=setup.user_rules,
                 remember=False,  # Its questions come from a file.
+                sub_model=setup.sub_model,
             )
 
 

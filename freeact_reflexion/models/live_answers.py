@@ -2,30 +2,26 @@
 
 import asyncio
 import contextlib
+import random
+from collections import deque
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from ..common.cancelling import uninterrupted
 from ..common.masking import without_surrogates
-from ..common.text import counted
-from ..errors import ModelError
-from ..events import Emit, Notice, Progress, Usage
-from . import prices
+from ..errors import ContextOverflowError, ModelError, TransientModelError
+from ..events import Emit, Notice, Progress
 from .base import Model, Request
 from .connections import keeping_connections
-from .model_client import CHARACTERS_PER_TOKEN, BudgetExceededError, Reply
+from .cost_warnings import CostWarnings
+from .model_client import BudgetExceededError, Reply, UnusableReplyError
 from .questions import Answer, Question
 from .reply_cache import ReplyCache
 from .throttle import CONCURRENCY, ThrottledModel
 
-# From this many calls, or this many dollars, the user hears of a map's cost first.
-MANY_CALLS = 500
-MUCH_MONEY = 1.0
-ASSUMED_REPLY_TOKENS = 50
 REPORT_SECONDS = 0.25
 
 CallModel = Callable[[Model, Request], Awaitable[Reply]]
-ConfirmCost = Callable[[str], Awaitable[bool]] | None
 
 
 @dataclass
@@ -33,27 +29,40 @@ class _Map:
     """The state of one `llm_map`. `unstored` are replies that are not in the cache yet. `stop` says why it ended."""
 
     answers: dict[str, Answer]
-    waiting: Iterator[Question]
+    waiting: deque[Question]
     unstored: dict[str, str] = field(default_factory=dict)
+    put_back: set[str] = field(default_factory=set)
     faults_in_a_row: int = 0
     stop: str = ""
 
+    def note_fault(self, question: Question, error: ModelError) -> None:
+        """A rate limit can outlast a call's own tries. So where others have worked, the item gets a second turn."""
+        has_worked = any(not answer.fault for answer in self.answers.values())
+        self.answers[question.key] = Answer("", str(error))
+        if has_worked and isinstance(error.__cause__, TransientModelError) and question.key not in self.put_back:
+            self.put_back.add(question.key)
+            self.waiting.append(question)
+        self.faults_in_a_row += 1
+        if self.faults_in_a_row > CONCURRENCY:
+            self.stop = f"The last {self.faults_in_a_row} calls had all failed."
+
 
 class LiveAnswers:
-    """`call` makes one call, with retries, and bills it. Without `confirm_cost`, a large map is only announced."""
+    """`call` makes one call, with retries, and bills it."""
 
     def __init__(
-        self, model: ThrottledModel, call: CallModel, cache: ReplyCache, emit: Emit, confirm_cost: ConfirmCost = None
+        self, model: ThrottledModel, call: CallModel, cache: ReplyCache, emit: Emit, warnings: CostWarnings
     ) -> None:
         self._model = model
         self._call = call
         self._cache = cache
         self._emit = emit
-        self._confirm_cost = confirm_cost
+        self._warnings = warnings
         self._cache_failed = False
 
     async def answer(self, question: Question) -> str:
         """It is always asked anew. The reply is kept all the same, for the test of a skill."""
+        await self._warnings.before([question])
         reply = await self._ask(question)
         await self._store({question.key: reply})
         return reply
@@ -66,8 +75,10 @@ class LiveAnswers:
                 cached = await asyncio.to_thread(self._cache.replies, self._model.info.name, keys)
         new = [question for question, key in zip(questions, keys, strict=True) if key not in cached]
         if new and not is_correcting:
-            await self._announce(new, len(cached))
-        state = _Map({key: Answer(reply) for key, reply in cached.items()}, iter(new))
+            await self._warnings.before(new, len(cached))
+        if cached:  # Or a rerun would begin with all that failed before, and take the provider to be down.
+            random.Random().shuffle(new)
+        state = _Map({key: Answer(reply) for key, reply in cached.items()}, deque(new))
         await self._work_through(state, len(keys), "llm_map, asking again" if is_correcting else "llm_map")
         return [state.answers.get(key) or Answer("", f"Not tried. {state.stop}") for key in keys]
 
@@ -96,43 +107,26 @@ class LiveAnswers:
             await self._ask_in_turn(state)
 
     async def _ask_in_turn(self, state: _Map) -> None:
-        while not state.stop and (question := next(state.waiting, None)):
-            key = question.key
+        while state.waiting and not state.stop:
+            key = (question := state.waiting.popleft()).key
             try:
                 state.unstored[key] = reply = await self._ask(question)
                 state.answers[key], state.faults_in_a_row = Answer(reply), 0
             except BudgetExceededError as error:
                 state.stop = str(error)
-            except ModelError as error:
+            except (UnusableReplyError, ContextOverflowError) as error:
                 state.answers[key] = Answer("", str(error))
-                state.faults_in_a_row += 1
-                if state.faults_in_a_row >= CONCURRENCY:
-                    state.stop = f"The last {CONCURRENCY} calls had all failed."
+            except ModelError as error:
+                state.note_fault(question, error)
             await asyncio.sleep(0)  # A model that never waits must not keep a cancellation out.
 
     async def _ask(self, question: Question) -> str:
         reply = await self._call(self._model, question.request)
         if reply.cut:
-            raise ModelError("The reply was cut off by the token limit. Ask for less, or raise --max-tokens.")
+            raise UnusableReplyError("The reply was cut off by the token limit. Ask for less, or raise --max-tokens.")
+        if not reply.message.text:
+            raise UnusableReplyError("The reply was empty. If nothing is a right answer, use output_type=str | None.")
         return without_surrogates(reply.message.text)
-
-    async def _announce(self, new: Sequence[Question], cached: int) -> None:
-        size = await asyncio.to_thread(lambda: sum(question.request.size for question in new))
-        # Priced as one call, since some models charge more for a token of a long request.
-        each = Usage(size // len(new) // CHARACTERS_PER_TOKEN, ASSUMED_REPLY_TOKENS)
-        price = prices.priced(self._model.info, each).cost
-        if len(new) < MANY_CALLS and (price or 0) * len(new) < MUCH_MONEY:
-            return
-        cost = "Its price is unknown" if price is None else f"That costs about ${price * len(new):,.2f}"
-        estimate = (
-            f"llm_map is about to make {counted(len(new), 'call')} of {self._model.info.name}"
-            f"{f' ({cached:,} more are cached)' if cached else ''}, with about {each.input_tokens * len(new):,} tokens "
-            f"in. {cost}{'' if price is None else f', if a reply has {ASSUMED_REPLY_TOKENS} tokens'}."
-        )
-        if self._confirm_cost is None:
-            self._emit(Notice(estimate))
-        elif await self._confirm_cost(estimate) is not True:
-            raise PermissionError(f"The user said no to this, so do not do it in another way: {estimate}")
 
     def _detail(self, state: _Map, total: int) -> str:
         wait = self._model.seconds_to_wait

@@ -25,6 +25,10 @@ class BudgetExceededError(Exception):
     """The turn has spent what it may."""
 
 
+class UnusableReplyError(ModelError):
+    """The provider works, but gave no usable reply to this one request."""
+
+
 @dataclass
 class Budget:
     """One turn's spending. It is checked before each call, so the last call may overshoot."""
@@ -143,7 +147,7 @@ class ModelClient:
             raise TransientModelError(f"The reply from {self.model.info.name} ended early.")
         if completion.stop == "refusal":
             detail = f" ({completion.detail})" if completion.detail else ""
-            raise ModelError(
+            raise UnusableReplyError(
                 f"{self.model.info.name} refused to answer{detail}. Reword the task, or use another model."
             )
         require_bounded(received + sum(len(action.code or "") for action in completion.actions))

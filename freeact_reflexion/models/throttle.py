@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator
 from ..errors import TransientModelError
 from ..events import Event
 from .base import Completion, Model, Request
-from .model_client import FIRST_WAIT_SECONDS, MAX_WAITING_SECONDS
+from .model_client import FIRST_WAIT_SECONDS, MAX_WAITING_SECONDS, Budget
 
 CONCURRENCY = 16
 # These work on one machine, where more calls at once would only wait in a queue until they timed out.
@@ -21,10 +21,11 @@ class ThrottledModel:
     When one is told to try again, all of them wait, and the limit is halved. It grows back by one at a time.
     """
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, budget: Budget) -> None:
         self.info = model.info
         self.limit = self.most = _ON_ONE_MACHINE.get(model.info.name.partition("/")[0], CONCURRENCY)
         self._model = model
+        self._budget = budget
         self._running = self._successes = 0
         self._resume_at = 0.0
         self._ended = asyncio.Event()
@@ -37,6 +38,7 @@ class ThrottledModel:
         while self.seconds_to_wait or self._running >= self.limit:
             self._ended.clear()
             await (asyncio.sleep(self.seconds_to_wait) if self.seconds_to_wait else self._ended.wait())
+        self._budget.check()  # Others have spent while this call waited.
         self._running += 1
         limit, items = self.limit, self._model.stream(request)
         try:

@@ -8,8 +8,8 @@ from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from ..common.cancelling import uninterrupted
+from ..common.loop_thread import loop_thread
 from ..errors import InputError
-from .loop_thread import loop_thread
 from .testing import TestingEnv
 
 T = TypeVar("T")

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import contextvars
 import shutil
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from dataclasses import replace
@@ -101,10 +100,10 @@ class KernelSandbox(Sandbox):
             if is_action:
                 self._kernels.empty = False
             metadata = {**metadata, "hold": self._hold}
-            self._gate.context = contextvars.copy_context()
             running = asyncio.create_task(client.run(without_surrogates(code), metadata, capture.write))
             try:
-                reply, exceeded = await within_timeout(client, running, timeout, on_timeout)
+                async with contextlib.nullcontext() if "stdin" in metadata else self._gate.running_code():
+                    reply, exceeded = await within_timeout(client, running, timeout, on_timeout)
             except asyncio.CancelledError:
                 if on_interrupt and not (self._kernels.closed or running.cancelled()):
                     on_interrupt(await self._result({**running.result(), "interrupted": True}, None, capture, True))

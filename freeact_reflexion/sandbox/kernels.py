@@ -54,7 +54,6 @@ class Kernels:
         if self.closed:
             raise SandboxError("The execution environment is closed. Use it inside `async with`.")
         self._ready = False
-        await self._gate.cancel_waiting()
         try:
             if not (self._client and self._client.is_idle):
                 raise TransportClosedError

@@ -71,8 +71,6 @@ async def _stop(client: SandboxClient, running: asyncio.Future[Json]) -> None:
                 await client.signal(name)
                 client.cancel_tool_calls()
                 await asyncio.wait([running])
-                break
-    else:
-        await client.disconnect()
-        await asyncio.wait([running])
-    await client.gate.cancel_waiting()
+                return
+    await client.disconnect()
+    await asyncio.wait([running])

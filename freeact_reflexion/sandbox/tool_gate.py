@@ -9,6 +9,7 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from ..common.cancelling import uninterrupted
 from ..common.text import shorten
 from ..events import ToolCalled
 from .host_tools import HostTool
@@ -41,6 +42,8 @@ class ToolGate:
         self._needed_approval = False
         self._one_question: asyncio.Lock = parent._one_question if parent else asyncio.Lock()
         self._waiting: list[asyncio.Task[Any]] = []
+        self._model_calls: set[asyncio.Task[Any]] = set()
+        self._is_running = False
         self._waited = self._waiting_since = 0.0
 
     @property
@@ -50,22 +53,29 @@ class ToolGate:
 
     @contextlib.asynccontextmanager
     async def screening(self, screening: Screening) -> AsyncIterator[None]:
-        """Calls that still wait for the user or a model at the end of the block are cancelled."""
+        """Calls that still wait for the user at the end of the block are cancelled."""
         self._screening = screening
         self._needed_approval |= screening.decide is not None
         try:
             yield
         finally:
             self._screening, self.context = Screening(), self._context_between_turns
-            await self.cancel_waiting()
+            for call in self._waiting:
+                call.cancel()
 
-    async def cancel_waiting(self) -> None:
-        """It returns once they have stopped, so that no subagent is still changing files."""
-        if waiting := set(self._waiting) - {asyncio.current_task()}:
-            for call in waiting:
+    @contextlib.asynccontextmanager
+    async def running_code(self) -> AsyncIterator[None]:
+        """Tools run in the caller's context. Models are called only in here, so no subagent outlives its action."""
+        self.context, self._is_running = contextvars.copy_context(), True
+        try:
+            yield
+        finally:
+            self._is_running = False
+            for call in self._model_calls:
                 if not call.cancelling():
                     call.cancel()
-            await asyncio.wait(waiting)
+            if self._model_calls:
+                await uninterrupted(asyncio.wait(set(self._model_calls)))
 
     async def call(self, tool: HostTool, args: list[Any], kwargs: dict[str, Any], awaited: bool) -> Any:
         """A call is `awaited` if it comes from the code that is being executed, and not from the background."""
@@ -82,8 +92,8 @@ class ToolGate:
             raise PermissionError("This call needs the user's approval, and came after the turn had ended.")
         written = self._reported(written)
         try:
-            async with turn.around(tool.name, written) if turn.around else contextlib.nullcontext():
-                with self._clock_stopped() if tool.wrapped else contextlib.nullcontext():
+            with self._waiting_for_model() if tool.wrapped else contextlib.nullcontext():
+                async with turn.around(tool.name, written) if turn.around else contextlib.nullcontext():
                     value = await tool.call(args, kwargs, turn.caller)
         except Exception as error:
             await self._tell(ToolCalled(tool.name, written, self._reported(f"{type(error).__name__}: {error}")))
@@ -98,13 +108,24 @@ class ToolGate:
                 yield
 
     @contextlib.contextmanager
-    def _clock_stopped(self) -> Iterator[None]:
+    def _waiting_for_model(self) -> Iterator[None]:
+        if not self._is_running:
+            raise PermissionError("a model can be called only while an action runs, so wait for your threads in it")
+        with self._clock_stopped() as task:
+            self._model_calls.add(task)
+            try:
+                yield
+            finally:
+                self._model_calls.remove(task)
+
+    @contextlib.contextmanager
+    def _clock_stopped(self) -> Iterator[asyncio.Task[Any]]:
         task = asyncio.current_task()
         assert task
         self._waited, self._waiting_since = self.seconds_waited, time.monotonic()
         self._waiting.append(task)
         try:
-            yield
+            yield task
         finally:
             self._waited, self._waiting_since = self.seconds_waited, time.monotonic()
             self._waiting.remove(task)

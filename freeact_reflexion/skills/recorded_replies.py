@@ -10,6 +10,8 @@ from ..checkpoints.objects import Objects
 from ..models.questions import Answer, Question
 from ..models.reply_cache import ReplyCache
 
+_LACKING = Answer("", "A test calls no model, and no reply to this question is on record.")
+
 
 class RecordedReplies:
     """The replies that a case has stored under the `digest` come first, and then those of the cache.
@@ -27,15 +29,16 @@ class RecordedReplies:
         self._used: dict[str, str] = {}
 
     async def answer(self, question: Question) -> str:
-        return (await self.answer_all([question]))[0].reply
+        (answer,) = await self.answer_all([question])
+        if answer.fault:
+            raise LookupError(answer.fault)
+        return answer.reply
 
     async def answer_all(self, questions: Sequence[Question]) -> list[Answer]:
         keys = [question.key for question in questions]
         self._used |= await asyncio.to_thread(self._find, keys)
-        if not self._used.keys() >= set(keys):
-            self.is_lacking = True
-            raise LookupError("a test calls no model, and no reply to this question is on record")
-        return [Answer(self._used[key]) for key in keys]
+        self.is_lacking |= not self._used.keys() >= set(keys)
+        return [Answer(self._used[key]) if key in self._used else _LACKING for key in keys]
 
     def keep(self) -> str:
         """Store the replies that were used, so that they outlive the cache. Return their digest, if there are any."""

@@ -152,7 +152,7 @@ class Trial:
         if missing := await self._place_inputs(replay):
             return None, f"its input {missing[0]} is not here as it was"
         result, now = await self._run(replay.call, replies := self._replies(replay.replies))
-        if replies.is_lacking:
+        if replies.is_lacking and (result.status != "ok" or now.difference_from(replay)):
             return None, "it asks a model something whose reply is not here"
         if result.status != "ok":
             return False, why_failed(result)
@@ -164,7 +164,7 @@ class Trial:
         if await self._place_inputs(replay):
             return None
         result, now = await self._run(replay.call, replies := self._replies(replay.replies))
-        if replies.is_lacking:
+        if replies.is_lacking and (result.status != "ok" or now.difference_from(replay)):
             return None
         expected = replace(replay, output=now.output, written=now.written, cells=now.cells)
         return result, replace(expected, replies=now.replies, model=now.model or replay.model)

@@ -5,24 +5,23 @@ import json
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import zip_longest
+from itertools import accumulate, zip_longest
 from typing import Any
 
-from ..common.text import json_part
 from ..core.context import RunContext
 from ..core.hooks import Hooks
 from ..core.prompt import Instructions, Prompt
 from ..errors import InputError
 from ..events import Event, ModelRetrying
 from ..models.base import Model, Request
-from ..models.live_answers import ConfirmCost as ConfirmCost
+from ..models.cost_warnings import ConfirmCost, CostWarnings
 from ..models.live_answers import LiveAnswers
 from ..models.model_client import Reply
 from ..models.questions import Answerer, Question
 from ..models.reply_cache import ReplyCache
 from ..models.throttle import ThrottledModel
 from ..prompts import prompt as template
-from ..sandbox.host_tools import HostTool
+from ..sandbox.host_tools import MAX_RESULT_BYTES, HostTool
 from ..small_models.profile import profile_of
 from ..storage.workspace import Workspace
 from .subagents import Subagents
@@ -36,6 +35,7 @@ Json = dict[str, Any]
 class Delegation:
     """How a turn serves the three functions. `hooks` makes those of a subagent."""
 
+    turn: RunContext
     model: Model
     confirm_cost: ConfirmCost
     instructions: Instructions
@@ -47,8 +47,15 @@ class _ServedTurn:
 
     def __init__(self, delegation: Delegation, cache: ReplyCache) -> None:
         self.subagents = Subagents(delegation.model, delegation.instructions, delegation.hooks)
-        self._model = ThrottledModel(delegation.model)
-        self._confirm_cost = delegation.confirm_cost
+        turn, confirm = delegation.turn, delegation.confirm_cost
+
+        async def ask(estimate: str) -> bool:
+            assert confirm
+            async with turn.sandbox.waiting_for_user():
+                return await confirm(estimate)
+
+        self._model = ThrottledModel(delegation.model, turn.budget)
+        self._warnings = CostWarnings(delegation.model.info, turn.emit, ask if confirm else None)
         self._cache = cache
         self._quiet_until = 0.0
 
@@ -61,15 +68,10 @@ class _ServedTurn:
                 self._quiet_until = time.monotonic() + RETRY_NOTICE_SECONDS
             ctx.listener(event)
 
-        async def confirm_cost(estimate: str) -> bool:
-            assert self._confirm_cost
-            async with ctx.sandbox.waiting_for_user():
-                return await self._confirm_cost(estimate)
-
         async def call(model: Model, request: Request) -> Reply:
             return await replace(ctx, reflector=model, listener=pass_on).call_model(request)
 
-        return LiveAnswers(self._model, call, self._cache, ctx.emit, confirm_cost if self._confirm_cost else None)
+        return LiveAnswers(self._model, call, self._cache, ctx.emit, self._warnings)
 
 
 class ModelFunctions:
@@ -98,8 +100,7 @@ class ModelFunctions:
     async def llm(
         self, caller: object, prompt: str, schema: Json | None = None, correction: tuple[str, str] | None = None
     ) -> str:
-        reply = await self._answerer(caller).answer(Question(prompt, None, _as_text(schema), correction))
-        return json_part(reply) if schema is not None else reply
+        return await self._answerer(caller).answer(Question(prompt, None, _as_text(schema), correction))
 
     async def llm_map(
         self,
@@ -108,17 +109,18 @@ class ModelFunctions:
         items: list[str],
         schema: Json | None = None,
         corrections: list[tuple[str, str]] | None = None,
-    ) -> list[tuple[str, str]]:
-        """Each item's reply and fault."""
+    ) -> Sequence[tuple[str, str]]:
+        """Each item's reply and fault, as far as they fit a message. The guest asks again for the rest."""
         pairs, text = zip_longest(items, corrections or ()), _as_text(schema)
         answers = await self._answerer(caller).answer_all([Question(prompt, item, text, fix) for item, fix in pairs])
-        return [(json_part(reply) if schema is not None else reply, fault) for reply, fault in answers]
+        sizes = accumulate(len(json.dumps(answer)) + 2 for answer in answers)
+        return answers[: sum(size < MAX_RESULT_BYTES - 2 for size in sizes) or 1]
 
-    async def subagent(self, caller: object, task: str, copy: str) -> tuple[str, str]:
-        """The answer, or else the reason why there is none. `copy` names a frozen copy of the calling kernel."""
+    async def subagent(self, caller: object, task: str, copy: str, folder: str) -> tuple[str, str]:
+        """The answer, or else the reason why there is none. `copy` is of the kernel, which is in `folder`."""
         if not isinstance(caller, RunContext):
             raise InputError("subagent() works only while an agent's turn is running.")
-        return await self._served_turn().subagents.run(caller, task, copy)
+        return await self._served_turn().subagents.run(caller, task, copy, folder)
 
     def _answerer(self, caller: object) -> Answerer:
         if isinstance(caller, Answerer):

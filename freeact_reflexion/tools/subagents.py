@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from .. import events
 from ..common.decisions import Decision
-from ..common.text import some_of
+from ..common.text import one_line, some_of
 from ..core.answers import AnswerFormat
 from ..core.context import RunContext
 from ..core.hooks import HookChain, Hooks
@@ -20,6 +20,7 @@ from ..events import INTERRUPTED, Event, Response, SubagentFinished, SubagentSta
 from ..models.base import Model
 from ..prompts import prompt as template
 from ..sandbox.variables import LISTED_NAMES, Loaded, describe_lost
+from ..small_models.profile import profile_of
 
 MAX_DEPTH = 2
 MAX_IN_A_TURN = 20
@@ -78,7 +79,7 @@ class Subagents:
         self._runs: dict[str, _Run] = {}
         self._count = 0
 
-    async def run(self, ctx: RunContext, task: str, copy: str) -> tuple[str, str]:
+    async def run(self, ctx: RunContext, task: str, copy: str, folder: str) -> tuple[str, str]:
         """Return the answer, or else the reason why there is none."""
         parent = self._runs.setdefault(ctx.run_id, _Run(ctx))
         self._admit(parent, task)
@@ -92,7 +93,7 @@ class Subagents:
             reporting.emit(SubagentStarted(child.run_id, child.task))
             try:
                 async with ctx.sandbox.branch(copy) as (sandbox, variables):
-                    ending = await self._work(replace(child, sandbox=sandbox), variables)
+                    ending = await self._work(replace(child, sandbox=sandbox), variables, folder)
                 answer, reason = ending.answer, ending.reason
             except Exception as error:
                 reason = ctx.mask(str(error))
@@ -111,11 +112,18 @@ class Subagents:
             raise InputError(f"A turn may have only {MAX_IN_A_TURN} subagents. Do this work yourself, or use llm_map.")
         self._count += 1
 
-    async def _work(self, ctx: RunContext, variables: Loaded) -> StepLoopResult:
+    async def _work(self, ctx: RunContext, variables: Loaded, folder: str) -> StepLoopResult:
         prompt = build_prompt(ctx, self._instructions, attempt=1, retry_message="")
         names = some_of(sorted(variables.names), LISTED_NAMES)
         copied = f"Your kernel has copies of its variables: {names}." if variables.names else ""
-        note = " ".join(filter(None, [template("for_subagent"), copied, describe_lost(variables.lost)]))
+        workdir = ctx.sandbox.spec.workdir
+        has_moved = workdir and folder != ctx.sandbox.guest_path(workdir)
+        moved = f"It had changed to the folder {one_line(folder, 500)}, where its paths start." if has_moved else ""
+        note = " ".join(filter(None, [template("for_subagent"), copied, describe_lost(variables.lost), moved]))
+        if ctx.sandbox.spec.skills and profile_of(ctx.model).searches_skills:
+            prompt = replace(prompt, system=(*prompt.system, template("find_skills")))
+        if variables.names:  # If the kernel dies, the next one starts from this.
+            await ctx.sandbox.checkpoint("the start of this task")
         prompt = prompt.with_note("subagent", note)
         async with serving_tool_calls(ctx):
             earlier_history = await put_prompt(ctx, prompt)

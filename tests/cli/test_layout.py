@@ -121,18 +121,18 @@ def held_reply(provider):
     go_on.set()
 
 
-def test_keys_typed_during_a_turn_wait_for_the_prompt(held_reply, provider, kind):
+def test_a_paste_during_a_turn_steers_it_as_one_message(held_reply, provider, kind):
     flags, go_on = held_reply
     terminal = Terminal([*PROGRAM, *flags, "--sandbox", kind])
     with contextlib.closing(terminal.process):
         terminal.say("Go.", "working")
         assert terminal.raw.rfind(b"\x1b[?2004h") > terminal.raw.rfind(b"\x1b[?2004l")
-        terminal.process.send("\x1b[200~one\r/two\x1b[201~\r")
         wait_until(lambda: provider.actions)
-        assert "one" not in terminal.text.partition("Go.")[2]
+        terminal.process.send("\x1b[200~one\r/two\x1b[201~\r")
+        terminal.sees("> one\n/two")
         go_on.set()
-        terminal.sees("unverified", 2)
-        assert provider.actions[1]["messages"][-1]["content"] == "one\n/two"
+        terminal.sees("unverified")
+        assert provider.actions[1]["messages"][-1]["content"].endswith("\none\n/two")
         assert "working" not in terminal.text
         terminal.at_prompt()
         terminal.process.sendeof()

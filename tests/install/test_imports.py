@@ -17,6 +17,7 @@ EXTRA_OF = {
     "freeact_reflexion/models/local/worker.py": "local",
     "freeact_reflexion/models/wire/anthropic_clients.py": "bedrock",
     "freeact_reflexion/sandbox/guest/runtime/plotly_figures.py": "data",
+    "freeact_reflexion/sandbox/value_format/pandas_values.py": "data",
     "freeact_reflexion/storage/hub_files.py": "local",
     "freeact_reflexion/storage/runs.py": "cluster",
     "freeact_reflexion/telemetry/collector.py": "otel",

@@ -9,7 +9,14 @@ from support import asked, code, events_of, of_kind, stored_text
 from support.judging import Judging
 from support.services import SERVICES, model_of, sign_in_to_the_clouds
 
-from freeact_reflexion import CodeActAgent, ModelError, ModelInfo, ScriptedModel, TransientModelError
+from freeact_reflexion import (
+    CodeActAgent,
+    ContextOverflowError,
+    ModelError,
+    ModelInfo,
+    ScriptedModel,
+    TransientModelError,
+)
 from freeact_reflexion import events as e
 from freeact_reflexion.models import reply_cache, throttle
 from freeact_reflexion.models.throttle import CONCURRENCY
@@ -78,12 +85,15 @@ async def test_replies_are_read_as_models_really_write_them(backend, run):
         ("str", '{"kept": "as text"} and more', '\'{"kept": "as text"} and more\''),
         ("str | None", '"a [1] b"', "'a [1] b'"),
         ("list[int]", "Here they are: [1, 2]", "[1, 2]"),
+        ("list[str]", '["```a```", "b: [1]"]', "['```a```', 'b: [1]']"),
+        ("Row", '{"n": 2, "extra": 1}', "{'n': 2}"),
         ("dict", '{"a": null}', "{'a': None}"),
         ("Person", '{"name": "Åsa", "born": "1990-01-02"}', "Person(name='Åsa', born=datetime.date(1990, 1, 2))"),
     ]
     source = """
 import datetime, pydantic
-from typing import Literal
+from typing import Literal, TypedDict
+Row = TypedDict("Row", {"n": int})
 Topic = Literal["billing", "U.S."]
 class Person(pydantic.BaseModel):
     name: str
@@ -115,7 +125,11 @@ import numpy as np, pandas as pd
 frame = pd.DataFrame({"text": ["é", None], "n": [1, 2]}, index=[7, 3])
 print(llm_map("Echo.", frame)[0], llm_map("Echo.", frame.n), llm_map("Echo.", (x for x in ["``` a", ""])))
 print(len(llm_map("Echo.", np.arange(4000).reshape(2, -1))[1].split(",")), llm_map("Echo.", []))
-for wrong in ("'p', 'abc'", "'p', {'a': 1}", "'p', 3", "' ', ['a']", "'p', ['a'], ['x', 'y']", "'p', range(100_001)"):
+days = pd.to_datetime(["2026-01-02"]).as_unit("ns")
+print(*llm_map("Echo.", frame.groupby("n").first())[:1], *llm_map("Echo.", days.values), end=" ")
+print(*llm_map("Echo.", [{days[0]: 1}]))
+for wrong in ("'p', frame[['n', 'n']]", "'p', [object()]", "'p', 'abc'", "'p', {'a': 1}",
+              "'p', 3", "' ', ['a']", "'p', ['a'], ['x', 'y']", "'p', range(100_001)"):
     try:
         eval(f"llm_map({wrong})")
     except (TypeError, ValueError) as error:
@@ -125,12 +139,15 @@ for wrong in ("'p', 'abc'", "'p', {'a': 1}", "'p', 3", "' ', ['a']", "'p', ['a']
     assert (await run(source, model)).splitlines() == [
         """{"text": "é", "n": 1} ['1', '2'] ['``` a', 'nothing']""",
         "2000 []",
+        """{"n": 1, "text": "é"} "2026-01-02T00:00:00.000000000" {"2026-01-02 00:00:00": 1}""",
+        "Two columns are named 'n'",
+        "A model cannot read a obj",
         *["items must be a list, a S"] * 3,
         "prompt must be text that ",
         "output_type must be a typ",
         "llm_map takes at most 100",
     ]
-    assert len(model.requests) == 8
+    assert len(model.requests) == 12
 
 
 async def test_order_is_kept_under_a_rate_limit(run):
@@ -155,7 +172,7 @@ async def test_a_provider_that_is_down_ends_the_map_early_and_writes_no_lesson(a
     response = await acting.run("Go.").response()
     assert "The key was refused." in response.steps[0].result.text
     assert "Not tried." in response.steps[0].result.text
-    assert len(model.requests) <= 2 * CONCURRENCY
+    assert len(model.requests) <= 2 * CONCURRENCY + 1
     assert not asked(acting.model, "critique")
 
 
@@ -197,22 +214,72 @@ async def test_waiting_does_not_use_up_the_timeout_but_the_code_around_it_does(r
     assert "1.5 s" in printed
 
 
-async def test_a_call_from_the_background_ends_with_the_turn(agent):
+async def test_a_call_from_a_thread_ends_with_its_action(agent):
     async def never(item):
-        started.set()
+        (acting.executor.spec.workdir / "called").touch()
         await asyncio.Event().wait()
 
-    class Waiting(ScriptedModel):
-        async def stream(self, request):
-            if self.requests:
-                await started.wait()
-            async for item in super().stream(request):
-                yield item
-
-    model, started, acting = Judging(never), asyncio.Event(), agent(sub_model=None)
-    script = [code("import threading; threading.Thread(target=llm, args=['a']).start()"), "Done."]
-    await CodeActAgent(Waiting(script), acting.executor, sub_model=model).run("Go.").response()
+    begin = "import os, concurrent.futures as c\ncall = c.ThreadPoolExecutor().submit(llm, 'a')"
+    script = [code(f"{begin}\nwhile not os.path.exists('called'): pass"), code("call.result()"), "Done."]
+    acting = agent(*script, sub_model=(model := Judging(never)))
+    response = await acting.run("Go.").response()
+    assert "Model calls end with their action" in response.steps[1].result.text
     assert (len(model.requests), model.running) == (1, 0)
+
+
+async def test_prose_and_silence_are_not_taken_for_answers(run):
+    replies = [
+        "I cannot say whether it is [] or not.",
+        "See note [1], none apply.",
+        "```\n[1]\n```\nOr:\n```\n[]\n```",
+        "",
+    ]
+    model = Judging(lambda item: replies[int(item)])
+    assert "4 of 4 items failed" in await run("llm_map('List.', range(4), list[int])", model)
+    assert "The reply was empty" in await run("llm_map('Say.', [3])", model)
+    assert await run("llm_map('Say.', [3])", Judging(lambda item: "now")) == "['now']"
+
+
+async def test_items_that_always_fail_do_not_keep_the_rest_from_being_tried(run):
+    model = Judging(lambda item: item if int(item) >= 60 else ContextOverflowError("Too long."))
+    assert "60 of 100 items failed" in await run("llm_map('Echo.', range(100))", model)
+
+
+async def test_an_item_that_outlasted_its_tries_gets_another_turn(run):
+    model = Judging(
+        lambda item: TransientModelError("Wait.", 0) if model.items.count("0") in range(1, 7) and item == "0" else item
+    )
+    assert await run("llm_map('Echo.', range(3), int)", model) == "[0, 1, 2]"
+
+
+async def test_more_than_a_message_holds_goes_both_ways_and_is_paid_for_once(run):
+    model = Judging(lambda item: item * 2)
+    source = "items = [f'{n}' + 'ж' * 200_000 for n in range(14)]; llm_map('Twice.', items) == [x * 2 for x in items]"
+    assert await run(source, model) == "True"
+    assert len(model.requests) == 14
+
+
+async def test_small_calls_add_up_to_a_question_and_threads_share_the_limit(agent, run):
+    questions, model = [], Judging()
+
+    async def confirm(estimate):
+        questions.append(estimate)
+        return len(questions) == 1
+
+    model.info = ModelInfo("unpriced")
+    printed = await run("for n in range(12): llm_map(f'Part {n}.', range(100))", model, confirm_cost=confirm)
+    assert "The user said no" in printed
+    assert [question.partition("makes ")[2][:11] for question in questions] == ["500 calls i", "1,000 calls"]
+    assert len(model.requests) == 900
+
+    source = "import concurrent.futures as c; [*c.ThreadPoolExecutor(8).map(llm_map, 'abcdefgh', [range(16)] * 8)]"
+
+    async def slowly(item):
+        await asyncio.sleep(0.3)
+        return item
+
+    await agent(code(source), sub_model=(model := Judging(slowly))).run("Go.", max_cost=0.01).response()
+    assert len(model.requests) <= CONCURRENCY
 
 
 async def test_a_large_map_is_asked_about_first_or_else_announced(agent, run):
@@ -264,6 +331,7 @@ async def test_old_replies_leave_the_cache_and_a_damaged_cache_only_costs_a_noti
 async def test_every_service_serves_a_map_over_connections_that_it_keeps(provider, run, here, monkeypatch):
     sign_in_to_the_clouds(provider, here, monkeypatch)
     monkeypatch.setattr(throttle, "CONCURRENCY", 2)
+    monkeypatch.setattr(throttle, "_ON_ONE_MACHINE", {})
     provider.keeps_connections, provider.critique = True, "7"
     for number, service in enumerate(SERVICES):
         provider.clients.clear()

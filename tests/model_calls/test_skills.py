@@ -88,3 +88,8 @@ def test_the_sub_model_shares_the_server(provider, kind, here):
     ran = cli("run", "Go.", *flags, "--sub-model", "openai/cheap", "--sandbox", kind, "--json")
     assert json.loads(ran.stdout)["steps"][0]["output"] == "Because."
     assert [body["model"] for body in provider.bodies] == ["test", "cheap", "test"]
+
+    provider.play(Say(code("subagent('Help.')")), Say("Helped."), Say("Done."), Say("Again."))
+    cli("run", "Go.", *flags, "--sub-model", "openai/cheap", "--sandbox", kind)
+    assert cli("run", "Go on.", "--continue").stdout == "Again.\n"
+    assert [body["model"] for body in provider.bodies[3:]] == ["test", "cheap", "test", "test"]

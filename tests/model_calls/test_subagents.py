@@ -125,3 +125,27 @@ async def test_a_childs_words_cannot_become_a_rule(agent):
     )
     await parent.run("Go.").response()
     assert parent.memory.rules() == []
+
+
+async def test_a_child_that_nobody_waits_for_cannot_change_files_during_the_check(agent, files):
+    late = "import time; open('begun', 'w'); time.sleep(1); open('result.txt', 'w').write('bad')"
+    source = f"""
+import os, threading
+open('result.txt', 'w').write('good')
+threading.Thread(target=subagent, args=[{f"Run: {late}"!r}]).start()
+while not os.path.exists('begun'): pass"""
+    parent = agent(code(source), "Done.", sub_model=ScriptedModel(obedient), skills=False)
+    response = await parent.run("Go.", check="grep good result.txt && sleep 1.5").response()
+    assert (response.status, (files / "result.txt").read_text()) == ("verified", "good")
+
+
+async def test_a_child_is_told_of_its_parents_folder_and_keeps_the_variables_through_a_crash(agent, files):
+    (files / "project").mkdir()
+    child = ScriptedModel([code("os._exit(1)"), code("print(kept)"), "Done."])
+    await (
+        agent(code("import os; os.chdir('project'); kept = 7; subagent('Go.')"), "Done.", sub_model=child)
+        .run("Go.")
+        .response()
+    )
+    assert "files/project, where its paths start" in told(child.requests[0])
+    assert child.requests[-1].messages[-1].text == "Output:\n7"

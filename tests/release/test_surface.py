@@ -14,7 +14,7 @@ import pytest
 from support import ROOT, cli, code
 
 import freeact_reflexion
-from freeact_reflexion import evaluation, events, programming
+from freeact_reflexion import evaluation, events, programming, telemetry
 from freeact_reflexion.cli import utils
 from freeact_reflexion.cli.arguments import build_parser
 from freeact_reflexion.models.model_options import ModelOptions
@@ -52,9 +52,9 @@ def entry(prefix, value):
 
 def test_python_names_and_signatures():
     kinds = [name for name, value in vars(events).items() if getattr(value, "__module__", "") == events.__name__]
-    modules = {module: module.__all__ for module in (freeact_reflexion, programming, sync, evaluation, utils)} | {
-        events: kinds
-    }
+    modules = {
+        module: module.__all__ for module in (freeact_reflexion, programming, sync, evaluation, telemetry, utils)
+    } | {events: kinds}
     lines = []
     for module, names in modules.items():
         place = module.__name__.removeprefix("freeact_reflexion")

@@ -138,7 +138,10 @@ class _Handler(BaseHTTPRequestHandler):
 
     def begin(self, status, headers):
         self.send_response(status)
-        for name, value in {**headers, "Connection": "keep-alive" if self.server.keeps_connections else "close"}.items():
+        for name, value in {
+            **headers,
+            "Connection": "keep-alive" if self.server.keeps_connections else "close",
+        }.items():
             self.send_header(name, str(value))
         self.end_headers()
 

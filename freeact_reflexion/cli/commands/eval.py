@@ -32,10 +32,19 @@ async def run(a: Namespace) -> int:
     if not a.scheduler:
         await models.prepare()
     limits = {key: getattr(a, key) for key in ("sandbox", "ipybox_tag", "network", "max_steps", "step_timeout")}
+    setup = Setup(
+        models.actor,
+        models.reflector,
+        a.attempts or 3,
+        on_event=show,
+        user_rules=a.user_rules,
+        sub_model=models.sub,
+        **limits,
+    )
     with renderer.screen.in_use():
         summary = await evaluate(
             dataset,
-            Setup(models.actor, models.reflector, a.attempts or 3, on_event=show, user_rules=a.user_rules, **limits),
+            setup,
             folder,
             arms=a.arms.replace(",", " ").split() if a.arms else USUAL_ARMS,
             sample=a.sample,

@@ -11,6 +11,7 @@ from ...errors import InputError
 from ...events import Emit, Notice
 from ...models.base import Model, Request
 from ...models.catalog import EMBEDDED
+from ...models.cost_warnings import CostWarnings
 from ...models.live_answers import LiveAnswers
 from ...models.model_client import Budget, ModelClient, Reply, mask_credentials, require_price
 from ...models.reply_cache import ReplyCache
@@ -50,4 +51,5 @@ class SkillModel:
 
         await self._model.prepare()
         mask_credentials(self._model, mask)
-        return LiveAnswers(ThrottledModel(self._model), call, self._cache, self._show)
+        model, warnings = ThrottledModel(self._model, self.budget), CostWarnings(self._model.info, self._show)
+        return LiveAnswers(model, call, self._cache, self._show, warnings)

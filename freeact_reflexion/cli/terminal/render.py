@@ -77,6 +77,8 @@ class Renderer:
                 if self._replaying:
                     screen.line(f"\n> {task}", "bold")
                 self._busy("working")
+            case e.Steered(text):
+                screen.line(f"> {text}", "bold")
             case e.AttemptStarted(number, limit):
                 self._attempts = limit
                 if number > 1:

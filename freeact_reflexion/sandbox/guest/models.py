@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import itertools
 import json
-import sys
-from collections.abc import Iterable, Mapping, Set
+import os
+from collections.abc import Iterable, Iterator
+from copy import deepcopy
 from typing import Any
 
 from .runtime import forks, host
+from .runtime.items import as_texts
 from .runtime.output_types import OutputType
 
 TRIES = 3
-MAX_ITEMS = 100_000
-MAX_SENT_BYTES = 14 * 2**20
+PIECE_BYTES = 12 * 2**20
 LISTED_FAILURES = 5
 
 
@@ -51,7 +53,7 @@ def llm_map(prompt: str, items: Iterable[Any], output_type: Any = str) -> list[A
     The items of a DataFrame are its rows. Replies are cached, so after an error the same call pays only for the rest.
     """
     _require_text(prompt, "prompt")
-    reader, texts = OutputType(output_type), _as_texts(items)
+    reader, texts = OutputType(output_type), as_texts(items)
     values: dict[str, Any] = {}
     faults: dict[str, str] = {}
     misfits: dict[str, list[str]] = {}
@@ -59,9 +61,8 @@ def llm_map(prompt: str, items: Iterable[Any], output_type: Any = str) -> list[A
     for _ in range(TRIES):
         if not waiting:
             break
-        corrections = [misfits.pop(text) for text in waiting] if misfits else None
-        replies = _call("llm_map", prompt, waiting, **_given(schema=reader.schema, corrections=corrections))
-        for text, (reply, fault) in zip(waiting, replies, strict=True):
+        corrections, misfits = misfits, {}
+        for text, reply, fault in _replies(prompt, waiting, reader.schema, corrections):
             if fault:
                 faults[text] = fault
                 continue
@@ -80,21 +81,35 @@ def llm_map(prompt: str, items: Iterable[Any], output_type: Any = str) -> list[A
 def subagent(task: str) -> str:
     """Have a child agent do `task`, and return its answer.
 
-    It knows nothing of this conversation. It starts with copies of this kernel's variables, and shares the files.
+    It knows nothing of this conversation. It starts with copies of this kernel's variables, in the same working folder.
     """
     _require_text(task, "task")
     with forks.lent_copy() as copy:
-        answer, reason = _call("subagent", task, copy)
+        answer, reason = _call("subagent", task, copy, os.getcwd())
     if reason:
         raise RuntimeError(f"The subagent gave no answer. {reason} What it did to files stays.")
     return str(answer)
+
+
+def _replies(
+    prompt: str, texts: list[str], schema: dict[str, Any] | None, corrections: dict[str, list[str]]
+) -> Iterator[tuple[str, str, str]]:
+    """Each text with its reply and its fault. A message holds only so much, in either direction."""
+    while texts:
+        sizes = itertools.accumulate(len(json.dumps([text, corrections.get(text)])) for text in texts)
+        part = texts[: sum(size <= PIECE_BYTES for size in sizes) or 1]
+        earlier = [corrections[text] for text in part] if corrections else None
+        replies = _call("llm_map", prompt, part, **_given(schema=schema, corrections=earlier))
+        yield from ((text, reply, fault) for text, (reply, fault) in zip(part, replies, strict=False))
+        texts = texts[len(replies) :]
 
 
 def _call(name: str, *args: Any, **kwargs: Any) -> Any:
     try:
         return host.call("tool_call", {"name": name, "args": args, "kwargs": kwargs, "origin": None})
     except host.HostError as error:
-        raise ModelCallError(str(error)) from None
+        hint = ". Model calls end with their action, so wait for them in it" * str(error).endswith("was cancelled")
+        raise ModelCallError(f"{error}{hint}") from None
 
 
 def _given(**options: Any) -> dict[str, Any]:
@@ -106,36 +121,8 @@ def _require_text(value: Any, name: str) -> None:
         raise TypeError(f"{name} must be text that is not empty, not {value!r:.80}")
 
 
-def _as_texts(items: Any) -> list[str]:
-    if (pandas := sys.modules.get("pandas")) and isinstance(items, pandas.DataFrame):
-        items = items.to_dict("records")  # Iterating over it would give the names of its columns.
-    elif hasattr(items, "iter_rows") and hasattr(items, "to_dicts"):  # And over one of polars, its columns.
-        items = items.to_dicts()
-    if isinstance(items, (str, bytes, Mapping, Set)) or not isinstance(items, Iterable):
-        raise TypeError(f"items must be a list, a Series or a DataFrame, not a {type(items).__name__}")
-    texts: list[str] = []
-    size = 0
-    for item in items:
-        texts.append(item if isinstance(item, str) else json.dumps(item, ensure_ascii=False, default=_as_plain))
-        size += len(json.dumps(texts[-1]))
-        if len(texts) > MAX_ITEMS or size > MAX_SENT_BYTES:
-            limits = f"{MAX_ITEMS:,} items, and {MAX_SENT_BYTES >> 20} MB"
-            raise ValueError(f"llm_map takes at most {limits}. Call it on a part of the items at a time.")
-    return texts
-
-
-def _as_plain(value: Any) -> Any:
-    """The `repr` of an array or a Series would leave values out."""
-    for method in ("model_dump", "to_dict", "tolist"):
-        if hasattr(value, method):
-            return getattr(value, method)()
-    return str(value)
-
-
 def _in_order(texts: list[str], values: dict[str, Any]) -> list[Any]:
     """Equal items share a call, but not an object that could be changed."""
-    from copy import deepcopy
-
     seen: set[str] = set()
     results = []
     for text in texts:

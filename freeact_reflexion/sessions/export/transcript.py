@@ -5,7 +5,7 @@ import contextlib
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...events import ActionFinished, Event, Reflected, Replied, Restored, Step, TurnFinished, TurnJudged
+from ...events import ActionFinished, Event, Reflected, Replied, Restored, Steered, Step, TurnFinished, TurnJudged
 from ..log import SessionLog
 from ..state import SessionState
 
@@ -62,6 +62,8 @@ def _part(event: Event, standing: list[Step]) -> Part | None:
             return Part(text)
         case ActionFinished(step):
             return Part(step=step, stands=any(step is other for other in standing))
+        case Steered(text):
+            return Part(f"The user added: {text}", is_remark=True)
         case Reflected(text):
             return Part(f"Reflection: {text}", is_remark=True)
         case Restored(kind="reset"):

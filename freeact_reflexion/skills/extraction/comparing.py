@@ -22,7 +22,7 @@ StandIn = tuple[str, str] | tuple[()]
 
 @dataclass
 class Comparison:
-    """`cases` expect the new results. `broken` are those that no longer run, and `skipped` lack their inputs."""
+    """`cases` expect the new results. `broken` no longer run, and `skipped` says which could not be tried."""
 
     cases: list[Replay] = field(default_factory=list)
     changed: list[ChangedCase] = field(default_factory=list)
@@ -31,8 +31,7 @@ class Comparison:
 
     @property
     def sentences(self) -> list[str]:
-        skipped = [f"{call} could not be compared, since its input is no longer here." for call in self.skipped]
-        return [*(f"{change}." for change in self.changed), *skipped]
+        return [*(f"{change}." for change in self.changed), *self.skipped]
 
 
 @dataclass(frozen=True)
@@ -50,7 +49,8 @@ async def compare(trial: Trial, skill: Skill, old: StandIn, new: StandIn, exampl
         if now and now.error and example and (adapted := _adapted(case, example)):
             now = await _run(trial, new, adapted)
         if now is None:
-            found.skipped.append(call)
+            why = "its input is no longer here" + ", or it now asks a model something else" * bool(case.replies)
+            found.skipped.append(f"{call} could not be compared, since {why}.")
             continue
         if now.error:
             found.broken.append(case)

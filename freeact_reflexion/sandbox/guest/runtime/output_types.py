@@ -1,6 +1,6 @@
 """Describes an `output_type` to a model, and reads the model's reply as a value of that type.
 
-JSON's own types and `Literal` need no library, since a project's Python or an older image may lack pydantic.
+JSON's own types, `Literal` and `TypedDict` need no library, since a sandbox may lack pydantic.
 """
 
 from __future__ import annotations
@@ -8,8 +8,9 @@ from __future__ import annotations
 import contextlib
 import json
 import math
+import re
 import types
-from typing import Any, Literal, Union, get_args, get_origin
+from typing import Any, Literal, Union, get_args, get_origin, get_type_hints, is_typeddict
 
 Json = dict[str, Any]
 
@@ -26,13 +27,14 @@ class OutputType:
             raise TypeError(f"output_type must be {_WANTED}, not {kind!r}")
         try:
             self.schema = None if kind is str else _schema_of(kind)
-        except LookupError:
+        except (LookupError, NameError, RecursionError):
             self._adapter, self.schema = _from_pydantic(kind)
 
     def read(self, reply: str) -> Any:
         """Raise a ValueError that a model can act on."""
         if self.schema is None:
             return reply
+        reply = _without_wrapping(reply)
         try:
             return self._read_json(reply)
         except ValueError as error:
@@ -56,6 +58,9 @@ def _schema_of(kind: Any) -> Json:
         return {"enum": list(parts)}
     if origin in (Union, types.UnionType):
         return {"anyOf": list(map(_schema_of, parts))}
+    if is_typeddict(kind):
+        fields = {name: _schema_of(hint) for name, hint in get_type_hints(kind).items()}
+        return {"type": "object", "properties": fields, "required": sorted(kind.__required_keys__)}
     if origin is list:
         return {"type": "array", "items": _schema_of(parts[0]) if parts else {}}
     if origin is dict and parts[:1] in ((), (str,)):
@@ -71,6 +76,9 @@ def _checked(value: Any, kind: Any) -> Any:
         for part in sorted(parts, key=lambda part: part is not type(value)):
             with contextlib.suppress(ValueError):
                 return _checked(value, part)
+    elif is_typeddict(kind):
+        if isinstance(value, dict) and value.keys() >= kind.__required_keys__:
+            return {name: _checked(value[name], hint) for name, hint in get_type_hints(kind).items() if name in value}
     elif origin is Literal:
         if any(type(value) is type(part) and value == part for part in parts):
             return value
@@ -98,6 +106,15 @@ def _from_pydantic(kind: Any) -> tuple[Any, Json]:
         return adapter, adapter.json_schema()
     except pydantic.PydanticUserError as error:
         raise TypeError(f"output_type must be {_WANTED}, not {kind!r}: {error.message}") from None
+
+
+def _without_wrapping(reply: str) -> str:
+    """The reply's only code block, or the JSON that ends it after a colon. A bracket within prose is no answer."""
+    if reply.startswith(("{", "[", '"')):
+        return reply
+    blocks = re.findall(r"```(?:json)?\s*(.*?)\s*```", reply, re.DOTALL)
+    ending = re.fullmatch(r'[^\[{"`]*:\s*([\[{"].*)', reply, re.DOTALL)
+    return str(blocks[0]) if len(blocks) == 1 else ending[1] if ending else reply
 
 
 def _as_json(word: str, schema: Json) -> str:
