@@ -14,6 +14,7 @@ from .core.stream import Turn
 from .core.turn import revise_verdict
 from .errors import InputError
 from .events import (
+    ApprovalClosed,
     ApprovalRequested,
     Event,
     Response,
@@ -150,7 +151,9 @@ class CodeActAgent:
         if self._config.approve != "event":
             raise InputError('Only an agent with approve="event" can go on with a turn that waits for approval.')
         turn: Turn = Turn(lambda listener: self._runner.resume(id, decision, checked, turn, listener))
-        await anext(turn.stream(), None)  # If it cannot start, this raises, and the request stays open.
+        async for event in turn.stream():  # If it cannot go on, this raises, and the request stays open.
+            if isinstance(event, ApprovalClosed):
+                break
         return turn
 
     def _checked(self, options: RunOptions) -> Options:

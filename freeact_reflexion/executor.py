@@ -66,7 +66,10 @@ class Executor(KernelSandbox):
         from .sandbox import value_jobs
 
         self.require_own_loop()
-        return await value_jobs.get(self, name)
+        value, was_masked = await value_jobs.get(self, name)
+        if was_masked:
+            self._emit(Notice(f"The variable {name} holds a secret. In your copy, its name stands in its place."))
+        return value
 
     async def get_module_sources(self, module_names: Sequence[str]) -> str:
         """The source of modules that the sandbox can import, ready to be shown to a model."""

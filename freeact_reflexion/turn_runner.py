@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from .common.cancelling import uninterrupted
 from .common.decisions import Decision
+from .common.text import some_of
 from .core.context import RunContext
 from .core.continuation import Continuation
 from .core.hooks import HookChain
@@ -16,7 +17,6 @@ from .core.stream import Turn
 from .core.turn import run_turn
 from .errors import InputError
 from .events import (
-    ApprovalClosed,
     Emit,
     Event,
     InputsGiven,
@@ -66,17 +66,13 @@ class TurnRunner:
     async def resume(self, id: str, decision: Decision, options: Options, turn: Turn, listener: Emit) -> None:
         async with self.using_executor() as session:
             await self._load_prices(options)
-            given = next((event for event in session.state.last_events if isinstance(event, InputsGiven)), None)
-            inputs = Inputs(given, await asyncio.to_thread(session.kept_inputs)) if given else None
-            if inputs and inputs.packed is None and options.inputs:
-                inputs = await asyncio.to_thread(Inputs.of, options.inputs)
+            inputs = await asyncio.to_thread(_inputs_again, session, options)
             pending, past = require_pending(session, id, options.given), session.state.turns[-1]
             session.requests = ApprovalRequests(session, turn, options.given, None)
             continuation, run_id = session.requests.continuation(pending, decision), new_id()
             turn.inbox.restore(past.steering)
-            for event in (TurnResumed(past.task), *(ApprovalClosed(x, x == id) for x in session.state.pending)):
-                session.record(event, run_id)
-                listener(event)
+            session.record(resumed := TurnResumed(past.task), run_id)
+            listener(resumed)
             await self._run_turn(session, options, inputs, turn, listener, run_id, continuation)
 
     async def _run_turn(
@@ -210,3 +206,18 @@ class TurnRunner:
                 await uninterrupted(open_it())
         assert self.open_session
         return self.open_session
+
+
+def _inputs_again(session: Session, options: Options) -> Inputs | None:
+    """The inputs of the turn that stopped, from the disk or else from the caller. It blocks."""
+    given = next((event for event in session.state.last_events if isinstance(event, InputsGiven)), None)
+    if given is None:
+        return None
+    if (packed := session.kept_inputs()) is not None:
+        return Inputs(given, packed)
+    if missing := [name for name in given.names if name not in options.inputs]:
+        raise InputError(
+            f"The turn has stopped, and its inputs could not be stored. Pass inputs= with {some_of(missing)} "
+            "to answer() too."
+        )
+    return Inputs.of({name: options.inputs[name] for name in given.names})

@@ -6,7 +6,7 @@ import contextlib
 import functools
 import signal
 import threading
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import AbstractAsyncContextManager
 from typing import Any, Generic, ParamSpec, TypeVar
 
@@ -14,6 +14,7 @@ from ..errors import InputError
 from .loop_thread import loop_thread, wait_from_outside
 
 T = TypeVar("T")
+R = TypeVar("R")
 P = ParamSpec("P")
 
 # A notebook may enter one and keep only what it yields. Collecting it would then close it.
@@ -23,10 +24,21 @@ _entered: set[object] = set()
 class EitherWay(Generic[T]):
     """A context manager for `async with` and for `with`. The latter runs it on a loop in a thread of its own."""
 
-    def __init__(self, manager: AbstractAsyncContextManager[T]) -> None:
-        self._manager = manager
+    def __init__(self, make: Callable[[], AbstractAsyncContextManager[T]]) -> None:
+        self._make = make
+        self._manager = make()
         self._leave = asyncio.Event()
         self._holding: asyncio.Task[None] | None = None
+
+    def __call__(self, function: Callable[P, Awaitable[R]]) -> Callable[P, Coroutine[Any, Any, R]]:
+        """As a decorator it is entered anew for each call, like any of `contextlib.asynccontextmanager`'s."""
+
+        @functools.wraps(function)
+        async def inside(*args: P.args, **kwargs: P.kwargs) -> R:
+            async with self._make():
+                return await function(*args, **kwargs)
+
+        return inside
 
     async def __aenter__(self) -> T:
         value = await self._manager.__aenter__()
@@ -76,7 +88,7 @@ class EitherWay(Generic[T]):
 def either_way(function: Callable[P, AbstractAsyncContextManager[T]]) -> Callable[P, EitherWay[T]]:
     @functools.wraps(function)
     def make(*args: P.args, **kwargs: P.kwargs) -> EitherWay[T]:
-        return EitherWay(function(*args, **kwargs))
+        return EitherWay(functools.partial(function, *args, **kwargs))
 
     return make
 

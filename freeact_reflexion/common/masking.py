@@ -28,6 +28,8 @@ _BLOCK = 1024
 _MAX_REMEMBERED = 4096
 _MAX_REMEMBERED_CHARACTERS = 20_000
 
+LABEL = re.compile(r"\[secret [^\]\s]+\]")
+
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 

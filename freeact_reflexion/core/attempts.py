@@ -143,6 +143,8 @@ async def _run_attempt(
 async def _continue(ctx: RunContext, continuation: Continuation) -> tuple[Step, ...]:
     """Go back to where the attempt stopped, and take the step that waited. Return the attempt's steps so far."""
     ctx.conversation.history, ctx.inbox.delivered = continuation.history, continuation.delivered
+    for event in continuation.closing:
+        ctx.emit(event)
     step = await take_step(ctx, continuation.reply, continuation.attempt) if continuation.reply else None
     if continuation.remark and continuation.reply:
         ctx.conversation.append(continuation.remark)

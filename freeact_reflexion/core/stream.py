@@ -61,9 +61,12 @@ class Turn:
         self.inbox.put(text.strip())
 
     def cancel(self) -> None:
-        """Stop the model or the action. The turn then ends with the status `error`."""
+        """Stop the model or the action. The turn then ends with the status `error`. Any thread may call it."""
         self.was_cancelled = True
-        self._stop()
+        if self._task and not self._task.done() and self._task.get_loop() is not _running_loop():
+            self._task.get_loop().call_soon_threadsafe(self._stop)
+        else:
+            self._stop()
 
     def _stop(self) -> None:
         self.inbox.close()
@@ -95,6 +98,12 @@ class Turn:
     def _end(self, task: asyncio.Task[None]) -> None:
         self.inbox.close()
         self._news.set()
+
+
+def _running_loop() -> asyncio.AbstractEventLoop | None:
+    with contextlib.suppress(RuntimeError):
+        return asyncio.get_running_loop()
+    return None
 
 
 def _current_task() -> asyncio.Task[Any] | None:

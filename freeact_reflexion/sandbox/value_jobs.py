@@ -6,7 +6,7 @@ import contextlib
 import difflib
 import importlib.resources
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import cache
 from secrets import token_hex
 from typing import Any
@@ -44,12 +44,13 @@ def pack_inputs(values: Mapping[str, object]) -> memoryview:
     raise InputError(f"Together, the inputs are over the limit of {packing.MAX_BYTES >> 20:,} MB. Pass some as files.")
 
 
-async def put(sandbox: Sandbox, packed: memoryview) -> ExecutionResult:
+async def put(sandbox: Sandbox, packed: memoryview, only_missing: bool) -> ExecutionResult:
     """Make a variable of each packed input. It runs as an action, since checkpoints skip a kernel that has had none."""
     file = sandbox.spec.outputs / f".inputs-{token_hex(6)}"  # The sandbox can read that folder.
     try:
         await uninterrupted(asyncio.to_thread(file.write_bytes, packed))
-        code = job_code("values.put", {"sources": _sources(), "path": sandbox.guest_path(file)})
+        arguments = {"sources": _sources(), "path": sandbox.guest_path(file), "only_missing": only_missing}
+        code = job_code("values.put", arguments)
         result = await sandbox.execute(code, MOVING_SECONDS)
     except OSError as error:
         raise SandboxError(f"The inputs could not be written to {file.parent}: {error.strerror}.") from error
@@ -60,7 +61,8 @@ async def put(sandbox: Sandbox, packed: memoryview) -> ExecutionResult:
     return result
 
 
-async def get(sandbox: Sandbox, name: str) -> Any:
+async def get(sandbox: Sandbox, name: str) -> tuple[Any, bool]:
+    """A variable's value, and whether a secret in it was masked."""
     if not (isinstance(name, str) and name.isidentifier()):
         raise InputError(f"get() takes the name of a variable, not {name!r}. Assign an expression to a name first.")
     key = token_hex(6)
@@ -105,13 +107,21 @@ async def _read(sandbox: Sandbox, key: str, size: int) -> bytearray:
     return data
 
 
-def unpack(data: memoryview, name: str, mask: Masker) -> Any:
+def unpack(data: memoryview, name: str, mask: Masker) -> tuple[Any, bool]:
     """Secrets in texts are masked. Binary data cannot be masked without damage, so it is refused. It blocks."""
+    was_masked = False
+
+    def masked(text: str) -> str:
+        nonlocal was_masked
+        result = mask(text)
+        was_masked |= result != text
+        return result
+
     try:
         parts, text = packing.split(data)
         if not holds_secret(parts, mask):
-            tree = json.loads(text)
-            return packing.Unpacker(parts).value(_masked(tree, mask) if holds_secret(memoryview(text), mask) else tree)
+            unpacker = packing.Unpacker(parts, masked if holds_secret(memoryview(text), mask) else str)
+            return unpacker.value(json.loads(text)), was_masked
     except ImportError as error:
         raise InputError(
             f"The variable {name} needs {error.name} in this program too. Install that, or convert the value first."
@@ -125,14 +135,6 @@ def unpack(data: memoryview, name: str, mask: Masker) -> Any:
 def holds_secret(data: memoryview, mask: Masker) -> bool:
     starts = range(0, len(data), PIECE_BYTES)
     return any(mask.occurs_in(bytes(data[start : start + PIECE_BYTES + OVERLAP_BYTES])) for start in starts)
-
-
-def _masked(node: Any, mask: Callable[[str], str]) -> Any:
-    if isinstance(node, list):
-        return [_masked(item, mask) for item in node]
-    if isinstance(node, dict):
-        return {key: item if key == "kind" else _masked(item, mask) for key, item in node.items()}
-    return mask(node) if isinstance(node, str) else node
 
 
 def _why(result: ExecutionResult) -> str:

@@ -5,6 +5,7 @@ import secrets
 from collections.abc import Collection
 
 from ..common.decisions import Decision, Proposal
+from ..common.masking import LABEL
 from ..common.text import fenced, paragraphs
 from ..core.context import RunContext
 from ..core.continuation import Continuation
@@ -19,6 +20,10 @@ from .state import PendingApproval
 
 # The variables and the conversation hold these already.
 _NOT_NEEDED_AGAIN = ("inputs", "images")
+_STORED_WITHOUT_SECRET = (
+    "[The user approved this action, but it has not run. It held a secret, which was not stored over the restart. "
+    "Write the action again, and have it read that value from the environment.]"
+)
 
 
 class ApprovalRequests:
@@ -77,7 +82,10 @@ class ApprovalRequests:
         else:
             message = next(message for message in reversed(pending.history.messages) if message.actions)
             reply = Reply(message, Usage(), message.actions[0].code or "")
-        return Continuation(attempt, steps, pending.history, pending.waiting.delivered, reply, remark)
+            if decision.run and decision.code is None and LABEL.search(reply.code):
+                reply, remark = None, paragraphs(_STORED_WITHOUT_SECRET, remark)
+        closing = tuple(ApprovalClosed(id, answered=id == request.id) for id in self._session.state.pending)
+        return Continuation(attempt, steps, pending.history, pending.waiting.delivered, reply, remark, closing)
 
     @property
     def _is_stopping(self) -> bool:
@@ -90,6 +98,8 @@ def checked_decision(decision: object) -> Decision:
     checked = Decision(decision) if isinstance(decision, bool) else decision
     if not (isinstance(checked.run, bool) and isinstance(checked.code, str | None) and isinstance(checked.reason, str)):
         raise InputError(f"A Decision takes True or False, and texts for its code and reason, not {decision!r}.")
+    if checked.code and (label := LABEL.search(checked.code)):
+        raise InputError(f"The edited code holds {label[0]}, which only stands for a secret. Read it from os.environ.")
     return checked
 
 

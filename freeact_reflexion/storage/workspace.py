@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import re
 import secrets
 import time
 from collections.abc import Iterable
@@ -38,9 +37,8 @@ class Workspace:
         """The folder's name starts with something readable. Its digest keeps any two texts apart."""
         if not (isinstance(user, str) and user.strip() and len(user) <= MAX_USER):
             raise InputError(f"user= takes a text of 1 to {MAX_USER:,} characters, not {repr(user)[:80]}.")
-        readable = "-".join(re.findall("[a-z0-9]+", user.lower()))[:24].rstrip("-") or "user"
         digest = hashlib.sha256(user.encode(errors="surrogatepass")).hexdigest()[:32]
-        return Workspace(Workspace.at(self.end_users / f"{readable}-{digest}").root, self)
+        return Workspace(Workspace.at(self.end_users / digest).root, self)
 
     def require_apart(self, folder: Path) -> None:
         """Refuse to give an end user's sandbox a folder through which it would reach the others' workspaces."""

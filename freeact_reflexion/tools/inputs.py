@@ -15,7 +15,7 @@ from ..core.hooks import Hooks
 from ..core.operations import Operation
 from ..core.prompt import Prompt
 from ..errors import InputError
-from ..events import InputsGiven, Notice, Restored, Step
+from ..events import InputsGiven, Restored, Step
 
 MAX_INPUTS = 1_000
 LISTED_PARTS = 40
@@ -42,10 +42,8 @@ def checked_inputs(given: object, functions: Collection[str]) -> dict[str, objec
 
 @dataclass(frozen=True)
 class Inputs:
-    """After a restart, nothing is `packed` if the values could not be kept."""
-
     given: InputsGiven
-    packed: memoryview | None
+    packed: memoryview
 
     @classmethod
     def of(cls, values: Mapping[str, object]) -> "Inputs":
@@ -71,10 +69,11 @@ class InputsHook(Hooks):
     async def around_operation(self, ctx: RunContext, operation: Operation) -> AsyncIterator[None]:
         if operation.kind == "turn":
             self._resets = _resets(ctx)
-            if not any(isinstance(event, InputsGiven) for event in ctx.events):  # Or else the turn was resumed.
+            is_resumed = any(isinstance(event, InputsGiven) for event in ctx.events)
+            if not is_resumed:
                 given = self._inputs.given
                 ctx.emit(replace(given, descriptions=tuple(map(ctx.mask, given.descriptions))))
-                await self._put(ctx)
+            await self._put(ctx, only_missing=is_resumed)  # Not every variable can be saved over a restart.
         yield
 
     async def before_attempt(self, ctx: RunContext, prompt: Prompt) -> Prompt:
@@ -89,27 +88,18 @@ class InputsHook(Hooks):
     async def after_step(self, ctx: RunContext, step: Step) -> list[Note]:
         if step.result.variables_kept:
             return []
-        if await self._put(ctx):
-            self._remarks.append(Note("inputs", f"These are again as the user gave them: {self._names}."))
+        await self._put(ctx)
+        names = some_of(self._inputs.given.names, LISTED_PARTS)
+        self._remarks.append(Note("inputs", f"These are again as the user gave them: {names}."))
         return self._take_remarks()
 
-    async def _put(self, ctx: RunContext) -> bool:
+    async def _put(self, ctx: RunContext, only_missing: bool = False) -> None:
         from ..sandbox import value_jobs
 
-        if self._inputs.packed is None:
-            lost = f"The inputs were not kept over the restart, so these are gone: {self._names}."
-            ctx.emit(Notice(lost))
-            self._remarks.append(Note("inputs", lost))
-            return False
         async with ctx.checkpointer.acting():  # This waits for the checkpoint.
-            result = await value_jobs.put(ctx.sandbox, self._inputs.packed)
+            result = await value_jobs.put(ctx.sandbox, self._inputs.packed, only_missing)
         # The next action would otherwise have been told that the kernel had died.
         self._remarks += [Note("kernel", remark.text) for remark in result.remarks if remark.kind == "restart"]
-        return True
-
-    @property
-    def _names(self) -> str:
-        return some_of(self._inputs.given.names, LISTED_PARTS)
 
     def _take_remarks(self) -> list[Note]:
         remarks, self._remarks = self._remarks, []

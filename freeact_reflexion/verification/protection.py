@@ -47,7 +47,7 @@ class Protection:
         self._files.track_whole(filter(self._reaches, self._files.dependency_folders()))
         if self._files.problem:
             raise InputError(f"Files cannot be protected: {self._files.problem}.")
-        paths = self._files.paths()
+        paths = {*self._files.paths(), *self._files.changes(self._position)}  # A resumed turn may have removed some.
         for pattern in (*self._closed, *self._open):
             if not any(_covers(pattern, path) for path in paths):
                 raise InputError(f"--protect {pattern} names nothing in the working folder {self._files.folder.root}.")

@@ -120,3 +120,36 @@ async def test_a_tool_call_that_is_approved_after_a_restart_runs_once_and_its_ac
         assert paid == [5]
         assert (await (await agent.answer(again.id, False)).response()).text == "Done."
     assert (paid, (files / "log").read_text()) == ([5], "x")
+
+
+async def test_after_a_restart_no_label_runs_in_place_of_a_secret_and_inputs_that_hold_one_are_asked_for(serving):
+    secret = "tok-8f3a9c2e7b1d4f60"
+    options, inputs = {"env": {"API_TOKEN": secret}}, {"key": secret, "rows": [1]}
+    async with serving(code("rows.append(2)"), code(f"print(len('{secret}'))"), **options) as agent:
+        first = await next_request(agent.run("Go.", inputs=inputs))
+        second = await next_request(await agent.answer(first.id, True), first)
+        with pytest.raises(InputError, match=r"holds \[secret API_TOKEN\]"):
+            await agent.answer(second.id, Decision(True, f"{second.code} # edited"))
+    async with serving(code("print(len(key), rows)"), "Done.", **options) as agent:
+        with pytest.raises(InputError, match="Pass inputs= with key, rows"):
+            await agent.answer(second.id, True)
+        turn = await agent.answer(second.id, True, inputs=inputs)
+        await agent.answer((await next_request(turn)).id, True)
+        assert [step.result.text for step in (await turn.response()).steps] == ["", "20 [1, 2]"]
+        assert "approved this action, but it has not run" in asked(agent.model)[0]
+
+
+async def test_a_turn_that_cannot_go_on_keeps_its_request_and_protects_what_it_began_with(serving, files):
+    (files / "tests.txt").write_text("kept")
+    async with serving(code("import os; os.remove('tests.txt')"), code("print(1)")) as agent:
+        first = await next_request(agent.run("Go.", protect=["tests.txt"], attempts=1))
+        second = await next_request(await agent.answer(first.id, True), first)
+    async with serving("Done.") as agent:
+        with pytest.raises(InputError, match="names nothing"):
+            await agent.answer(second.id, True, protect=["test.txt"], attempts=1)
+        assert await agent.pending_approvals() == [second]
+        turn = await agent.answer(second.id, True, protect=["tests.txt"], attempts=1)
+        assert await agent.pending_approvals() == []
+        response = await turn.response()
+    assert [step.result.text for step in response.steps] == ["", "1"]
+    assert (response.status, response.reason) == ("failed", "The attempt altered tests.txt, which must stay as it is.")

@@ -3,13 +3,14 @@
 import asyncio
 import subprocess
 import sys
+import threading
 
 import nbformat
 import pytest
 from nbclient import NotebookClient
 from support import code
 
-from freeact_reflexion import InputError, execution_environment
+from freeact_reflexion import InputError, events, execution_environment
 
 SET_UP = """
 import contextlib, contextvars, os, signal
@@ -71,3 +72,19 @@ def test_mistakes_raise_and_do_not_hang(kind):
         pass
     with execution_environment(sandbox=kind) as env, pytest.raises(InputError, match=r"env\.wait"):
         asyncio.run(env.executor.execute("1"))
+
+
+async def test_an_environment_can_decorate_a_function(kind, here):
+    @execution_environment(sandbox=kind)
+    async def inside(name):
+        return (here / name).is_dir()
+
+    assert [await inside("workspace"), await inside("absent")] == [True, False]
+
+
+async def test_another_thread_can_cancel_a_turn(agent):
+    turn = agent(code("import time; print('asleep', flush=True); time.sleep(600)")).run("Wait.")
+    async for event in turn.stream():
+        if isinstance(event, events.OutputChunk) and "asleep" in event.text:
+            threading.Timer(0.05, turn.cancel).start()
+    assert (await turn.response()).reason == events.INTERRUPTED

@@ -94,7 +94,8 @@ async def test_inputs_outlast_a_reset_and_a_crash_but_not_an_undo(agent, env):
 
 async def test_what_cannot_be_moved_is_named_and_secrets_stay_in(start, monkeypatch):
     secret = "tok-8f3a9c2e7b1d4f60"
-    env = await start(env={"API_TOKEN": secret})
+    heard = []
+    env = await start(env={"API_TOKEN": secret, "ZONE_KEY": "Europe/Berlin"}, on_event=heard.append)
     agent, loop = CodeActAgent(ScriptedModel(["Done."]), env.executor), []
     loop.append(loop)
     monkeypatch.setattr(packing, "MAX_BYTES", 10_000)
@@ -116,11 +117,22 @@ async def test_what_cannot_be_moved_is_named_and_secrets_stay_in(start, monkeypa
 
     await env.executor.execute("import os; texts = {'t': [os.environ['API_TOKEN']]}; raw = texts['t'][0].encode()")
     assert await env.executor.get("texts") == {"t": ["[secret API_TOKEN]"]}
+    assert "The variable texts holds a secret" in of_kind(heard, events.Notice)[-1].text
+    await env.executor.execute("import pandas as pd; day = pd.Timestamp('2026-01-01', tz=os.environ['ZONE_KEY'])")
+    assert str((await env.executor.get("day")).tz) == "Europe/Berlin"
+    await env.executor.execute("column = pd.Series(texts['t'], dtype='string')")
+    assert list(await env.executor.get("column")) == ["[secret API_TOKEN]"]
     for name, cause in [("raw", "holds a secret"), ("os", "type module"), ("text", "mean texts"), ("a.b", "name of a")]:
         with pytest.raises(InputError, match=cause):
             await env.executor.get(name)
     await agent.run("Go.", inputs={"keys": {secret: 1}}).response()
     assert secret not in asked(agent.model)[0] + stored_text(env.workspace_path)
+
+
+def test_a_frequency_that_its_name_does_not_describe_is_dropped():
+    days = pd.date_range("2026-12-21", periods=3, freq=pd.offsets.CustomBusinessDay(holidays=["2026-12-25"]))
+    back, _ = value_jobs.unpack(packing.pack(days), "days", Masker())
+    assert (list(back), back.freq) == (list(days), None)
 
 
 def test_malformed_data_is_an_error_and_no_pickle_is_loaded(here):

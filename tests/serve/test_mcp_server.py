@@ -159,6 +159,8 @@ print(total('jan.csv'))"""
         given = {"plain": "123", "either": "2024", "day": "2026-05-01", "rows": [None, "a"], "note": None, "größe": 2.5}
         echoed = await client.result("run_skill", name="echo", arguments=given)
         assert echoed.structuredContent["value"] == ["123", "2024", 5, [None, "a"], "none given", 2.5]
+        listed = await client.refuses("run_skill", name="north_total", arguments={"path": ["feb.csv"]})
+        assert 'path takes a text, not ["feb.csv"]' in listed
         assert "The skill takes north_total(path)" in await client.refuses("run_skill", name="north_total")
 
         assert cli("skills", "confirm", "north_total", "--sandbox", kind).returncode == 0

@@ -123,9 +123,13 @@ def _standard_node(value: object) -> Node:
 
 
 class Unpacker:
-    """The tree chooses only among the constructors that are written out here. Bad data may raise anything."""
+    """The tree chooses only among the constructors that are written out here. Bad data may raise anything.
 
-    def __init__(self, parts: memoryview) -> None:
+    The value's own texts pass through `on_text`. Those of the format, such as a time zone's name, do not.
+    """
+
+    def __init__(self, parts: memoryview, on_text: Callable[[str], str] = str) -> None:
+        self._on_text = on_text
         self._parts = parts
         self._unread = len(parts)
 
@@ -133,7 +137,7 @@ class Unpacker:
         if isinstance(node, list):
             return [self.value(item) for item in node]
         if not isinstance(node, dict):
-            return node
+            return self._on_text(node) if isinstance(node, str) else node
         match node["kind"]:
             case "int":
                 return int(node["text"], 16)

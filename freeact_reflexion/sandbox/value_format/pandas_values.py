@@ -52,8 +52,16 @@ def _index(packer: Packer, index: Any) -> Node:
     if isinstance(index, pd.MultiIndex):
         levels, codes = [_index(packer, level) for level in index.levels], list(map(packer.array, index.codes))
         return {"kind": "levels", "levels": levels, "codes": codes, "names": names}
-    frequency = index.freqstr if isinstance(index, pd.DatetimeIndex | pd.TimedeltaIndex) else None
-    return {"kind": "index", "column": _column(packer, index.array), "frequency": frequency, "names": names}
+    return {"kind": "index", "column": _column(packer, index.array), "frequency": _frequency(index), "names": names}
+
+
+def _frequency(index: Any) -> str | None:
+    """None also where the name does not say it all, as for business days with holidays of one's own."""
+    if isinstance(index, pd.DatetimeIndex | pd.TimedeltaIndex) and index.freq is not None:
+        with contextlib.suppress(ValueError):
+            if pd.tseries.frequencies.to_offset(index.freqstr) == index.freq:
+                return str(index.freqstr)
+    return None
 
 
 def _column(packer: Packer, array: Any) -> Node:
@@ -113,11 +121,11 @@ def value(unpacker: Unpacker, node: Node) -> Any:
             column = read("column")
             index = pd.Index(column, dtype=column.dtype, name=read("names")[0], tupleize_cols=False)
             if node["frequency"]:
-                with contextlib.suppress(ValueError):  # A calendar of one's own has no name to go by.
+                with contextlib.suppress(ValueError):  # The other side's pandas may spell it differently.
                     index.freq = node["frequency"]
             return index
         case "strings":
-            return _strings(node)
+            return _strings(node, read("items"))
         case "category":
             return pd.Categorical.from_codes(read("codes"), read("categories"), node["ordered"])
         case "zoned":
@@ -140,8 +148,8 @@ def _series(column: Any) -> Any:
     return pd.Series(column, dtype=column.dtype, copy=False)
 
 
-def _strings(node: Node) -> Any:
-    items = np.fromiter(node["items"], dtype=object, count=len(node["items"]))
+def _strings(node: Node, texts: list[str | None]) -> Any:
+    items = np.fromiter(texts, dtype=object, count=len(texts))
     missing = {} if node["has_NA"] else {"na_value": np.nan}
     for storage in (node["storage"], "python"):
         # pyarrow may be absent, or refuse a lone surrogate. Before 2.3, pandas has no `na_value`.

@@ -12,7 +12,7 @@ from acp.schema import ListSessionsResponse, SessionInfo
 
 from ...common.text import one_line
 from ...errors import InputError
-from ...events import Event, OutputChunk, TurnStarted
+from ...events import Event, OutputChunk, Steered, TurnStarted
 from ...sessions.log import SessionLog, session_ids
 from ...storage import projects
 from ...storage.workspace import Workspace
@@ -67,6 +67,8 @@ def replay(events: Iterable[Event], view: View) -> None:
         if isinstance(event, TurnStarted):
             view.end_prompt()  # The turn before may have been cut off.
             view.outbox.user_said(event.task)
+        elif isinstance(event, Steered):
+            view.outbox.user_said(event.text)
         view(event)
     view.end_prompt()
 

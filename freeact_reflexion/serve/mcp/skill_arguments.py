@@ -16,14 +16,19 @@ from ...skills.skill import Skill
 MAX_ARGUMENT_CHARACTERS = 1_000_000
 
 _OR_NONE = re.compile(r" \| None\b|\bNone \| ")
+_TEXT = re.compile(r"str|(pathlib\.)?Path")
 _NO_SINGLE_TYPE = re.compile(r"(\w+\.)?(Any|object|Union|Literal)\b|[^\[]*\|")
 
 
 @dataclass(frozen=True)
 class _Parameters:
-    """The guest knows a single type for those that are `typed`, from an annotation, a default or the example."""
+    """The guest knows a single type for those that are `typed`, from an annotation, a default or the example.
+
+    For `texts`, that type is a text or a path.
+    """
 
     typed: set[str] = field(default_factory=set)
+    texts: set[str] = field(default_factory=set)
     optional: set[str] = field(default_factory=set)
 
 
@@ -44,6 +49,8 @@ def as_words(skill: Skill, function: str, arguments: dict[str, Any]) -> list[str
             continue
         if value is None and key in parameters.typed:
             raise InputError(f"{key} needs a value. To pass None, call the skill in run_python.")
+        if isinstance(value, list | dict | bool) and key in parameters.texts:
+            raise InputError(f"{key} takes a text, not {one_line(json.dumps(value), 60)}.")
         is_bare = isinstance(value, str) and (key in parameters.typed or not _reads_as_json(value))
         # `--name` is only taken for a name if it starts with a Latin letter.
         prefix = "--" if key[0].isascii() and key[0].isalpha() else ""
@@ -69,14 +76,15 @@ def _parameters_of(skill: Skill, function: str) -> _Parameters:
     positional = [*taken.posonlyargs, *taken.args]
     defaults = [*zip(positional[::-1], taken.defaults[::-1], strict=False)]
     defaults += [(arg, default) for arg, default in zip(taken.kwonlyargs, taken.kw_defaults, strict=True) if default]
-    typed = {arg.arg for arg, default in defaults if isinstance(getattr(default, "value", None), str | bool)}
+    values = {arg.arg: getattr(default, "value", None) for arg, default in defaults}
+    types = {name: type(value).__name__ for name, value in values.items() if isinstance(value, str | bool)}
     for node in ast.walk(parse(skill.example) or ast.Pass()):
         if isinstance(node, ast.Call) and getattr(node.func, "id", "") == function:
             given = [*zip((arg.arg for arg in positional), node.args, strict=False)]
             given += [(keyword.arg or "", keyword.value) for keyword in node.keywords]
-            typed |= {name for name, value in given if isinstance(getattr(value, "value", None), str)}
+            types = {name: "str" for name, value in given if isinstance(getattr(value, "value", None), str)} | types
     for arg in (*positional, *taken.kwonlyargs):
         if arg.annotation:
-            is_single = not _NO_SINGLE_TYPE.match(_OR_NONE.sub("", ast.unparse(arg.annotation).strip("'")))
-            typed = typed | {arg.arg} if is_single else typed - {arg.arg}
-    return _Parameters(typed, {arg.arg for arg, _ in defaults})
+            types[arg.arg] = _OR_NONE.sub("", ast.unparse(arg.annotation).strip("'"))
+    typed = {name for name, kind in types.items() if not _NO_SINGLE_TYPE.match(kind)}
+    return _Parameters(typed, {name for name in typed if _TEXT.fullmatch(types[name])}, set(values))

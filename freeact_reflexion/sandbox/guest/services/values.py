@@ -20,11 +20,12 @@ _PACKAGE = "freeact_value_format"
 _packed: dict[str, memoryview] = {}
 
 
-def put(sources: dict[str, str], path: str) -> None:
+def put(sources: dict[str, str], path: str, only_missing: bool) -> None:
     packing = _packing(sources)
     with open(path, "rb") as file:
         parts, tree = packing.split(memoryview(file.read()))
-    namespace.current().update(packing.Unpacker(parts).value(json.loads(tree)))
+    variables, values = namespace.current(), packing.Unpacker(parts).value(json.loads(tree))
+    variables.update({name: value for name, value in values.items() if not (only_missing and name in variables)})
 
 
 def pack(sources: dict[str, str], name: str, key: str) -> dict[str, Any]:
