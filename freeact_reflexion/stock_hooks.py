@@ -23,7 +23,6 @@ from .reflection.learning import Learning
 from .rules.hook import RulesHook
 from .rules.keeping import RuleConfirmer, RuleKeeper
 from .run_options import Options
-from .sessions.input_use import SkillsWithoutInputsHook
 from .sessions.session import Session
 from .skills.credit import SkillCreditHook
 from .skills.drift.hook import DriftHook
@@ -95,6 +94,8 @@ class TurnHooks:
         self._model_functions = ModelFunctionsHook(() if config.sub_model is False else config.model_functions)
         self._skills = SkillsHook(config.library, turn, earlier, learning.taught)
         if inputs or any(past.inputs for past in session.state.turns):
+            from .sessions.input_use import SkillsWithoutInputsHook
+
             self._skills = SkillsWithoutInputsHook(config.library, session.state.turns, learning.taught)
         self._ask: Ask | None = None
         if callable(config.approve):

@@ -2,31 +2,26 @@
 
 import contextlib
 import json
-import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, zip_longest
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..core.context import RunContext
 from ..core.hooks import Hooks
 from ..core.prompt import Instructions, Prompt
 from ..errors import InputError
-from ..events import Event, ModelRetrying
-from ..models.base import Model, Request
-from ..models.cost_warnings import ConfirmCost, CostWarnings
-from ..models.live_answers import LiveAnswers
-from ..models.model_client import Reply
+from ..models.base import Model
+from ..models.cost_warnings import ConfirmCost
 from ..models.questions import Answerer, Question
 from ..models.reply_cache import ReplyCache
-from ..models.throttle import ThrottledModel
 from ..prompts import prompt as template
 from ..sandbox.host_tools import MAX_RESULT_BYTES, HostTool
 from ..small_models.profile import profile_of
 from ..storage.workspace import Workspace
-from .subagents import Subagents
 
-RETRY_NOTICE_SECONDS = 30
+if TYPE_CHECKING:
+    from .served_turn import ServedTurn
 
 Json = dict[str, Any]
 
@@ -42,38 +37,6 @@ class Delegation:
     hooks: Callable[[], Sequence[Hooks]]
 
 
-class _ServedTurn:
-    """What all calls of one turn share, its subagents' too."""
-
-    def __init__(self, delegation: Delegation, cache: ReplyCache) -> None:
-        self.subagents = Subagents(delegation.model, delegation.instructions, delegation.hooks)
-        turn, confirm = delegation.turn, delegation.confirm_cost
-
-        async def ask(estimate: str) -> bool:
-            assert confirm
-            async with turn.sandbox.waiting_for_user():
-                return await confirm(estimate)
-
-        self._model = ThrottledModel(delegation.model, turn.budget)
-        self._warnings = CostWarnings(delegation.model.info, turn.emit, ask if confirm else None)
-        self._cache = cache
-        self._quiet_until = 0.0
-
-    def answers_for(self, ctx: RunContext) -> LiveAnswers:
-        def pass_on(event: Event) -> None:
-            """A rate limit meets many calls at once, and is told of once."""
-            if isinstance(event, ModelRetrying):
-                if time.monotonic() < self._quiet_until:
-                    return
-                self._quiet_until = time.monotonic() + RETRY_NOTICE_SECONDS
-            ctx.listener(event)
-
-        async def call(model: Model, request: Request) -> Reply:
-            return await replace(ctx, reflector=model, listener=pass_on).call_model(request)
-
-        return LiveAnswers(self._model, call, self._cache, ctx.emit, self._warnings)
-
-
 class ModelFunctions:
     """A program's own tool of the same name, which is among the `taken` names, stays in the place of ours.
 
@@ -82,7 +45,8 @@ class ModelFunctions:
 
     def __init__(self, workspace: Workspace, taken: Collection[str]) -> None:
         self._cache = ReplyCache(workspace)
-        self._turn: _ServedTurn | None = None
+        self._delegation: Delegation | None = None
+        self._turn: ServedTurn | None = None
         self.tools = {
             function.__name__: HostTool(function, "nowhere", harmless=True, wrapped=True, caller_type=object)
             for function in (self.llm, self.llm_map, self.subagent)
@@ -91,11 +55,11 @@ class ModelFunctions:
 
     @contextlib.contextmanager
     def serving(self, delegation: Delegation | None) -> Iterator[None]:
-        self._turn = _ServedTurn(delegation, self._cache) if delegation else None
+        self._delegation = delegation
         try:
             yield
         finally:
-            self._turn = None
+            self._delegation, self._turn = None, None
 
     async def llm(
         self, caller: object, prompt: str, schema: Json | None = None, correction: tuple[str, str] | None = None
@@ -128,9 +92,12 @@ class ModelFunctions:
         assert isinstance(caller, RunContext)
         return self._served_turn().answers_for(caller)
 
-    def _served_turn(self) -> _ServedTurn:
-        if self._turn is None:
+    def _served_turn(self) -> "ServedTurn":
+        from .served_turn import ServedTurn
+
+        if self._delegation is None:
             raise InputError("Code cannot call a model here, since that is switched off.")
+        self._turn = self._turn or ServedTurn(self._delegation, self._cache)
         return self._turn
 
 
