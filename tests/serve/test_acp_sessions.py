@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import json
 import os
+import shutil
 import signal
 import subprocess
 
@@ -14,6 +15,7 @@ from support import PROGRAM, cli, code
 from support.editor import editor, shown
 from support.provider import KEY, Provider, Say
 
+from freeact_reflexion import events
 from freeact_reflexion.sandbox.backends import docker as docker_backend
 
 
@@ -112,6 +114,19 @@ async def test_a_session_is_listed_and_loaded_with_its_history_and_variables(pro
         server.process.send_signal(signal.SIGTERM)
         await server.process.wait()
     assert not psutil.wait_procs(sandbox, timeout=20)[1]
+
+
+async def test_a_loaded_session_shows_what_the_user_said_during_a_turn(provider, agent, env, here):
+    counter = agent(code("1"), "One.")
+    turn = counter.run("Count.")
+    async for event in turn.stream():
+        if isinstance(event, events.ActionStarted):
+            turn.send("In words.")
+    logs = here / "copy/sessions"  # The environment holds the lock on the original.
+    shutil.copytree(env.workspace_path / "sessions", logs)
+    async with editor(*provider.play("Unused."), "--workspace-path", logs.parent, cwd=env.workdir) as server:
+        await server.agent.load_session(cwd=str(env.workdir), session_id=counter.session, mcp_servers=[])
+        assert server.text_of("user_message_chunk") == "Count.In words."
 
 
 def test_the_output_is_only_the_protocol_and_no_fault_ends_the_server(here):
