@@ -36,6 +36,7 @@ async def test_strict_providers_take_a_message_after_a_result_and_after_an_answe
         assert (await sends.turn.response()).text == "Forty-two."
         bodies = list(map(json.dumps, provider.actions[-3:]))
         assert [("Be brief." in body, "In words." in body) for body in bodies] == [(0, 0), (1, 0), (1, 1)]
+        assert "turn ended" not in bodies[1]
         with pytest.raises(InputError, match="has ended"):
             sends.turn.send("Too late.")
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ..base import Image, Message
 
-NO_REPLY = "(The turn ended here.)"
+NO_REPLY = "(The user spoke before I replied.)"  # True of a new task, and of words that steer a running turn.
 USUAL_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
 MISTRAL_ID = re.compile(r"[A-Za-z0-9]{9}")
 
