@@ -11,7 +11,7 @@ from contextlib import AbstractAsyncContextManager
 from typing import Any, Generic, ParamSpec, TypeVar
 
 from ..errors import InputError
-from .loop_thread import loop_thread, wait_from_outside
+from .loop_thread import loop_thread, running_loop, wait_from_outside
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -99,10 +99,7 @@ def wait_on(loop: asyncio.AbstractEventLoop, work: Awaitable[T]) -> T:
     async def as_coroutine() -> T:
         return await work
 
-    try:
-        own_loop = asyncio.get_running_loop()
-    except RuntimeError:
-        own_loop = None
+    own_loop = running_loop()
     if loop.is_closed():
         raise InputError("The execution environment is closed. Use it inside its `with` block.")
     if loop.is_running() and loop is not own_loop:

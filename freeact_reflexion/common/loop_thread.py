@@ -51,6 +51,14 @@ def wait_from_outside(loop: asyncio.AbstractEventLoop, work: Coroutine[Any, Any,
     return started[0].result()
 
 
+def running_loop() -> asyncio.AbstractEventLoop | None:
+    """The calling thread's, if it has one."""
+    try:
+        return asyncio.get_running_loop()
+    except RuntimeError:
+        return None
+
+
 _threads: dict[int, LoopThread] = {}
 _starting = threading.Lock()
 

@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Callable, Coroutine
 from typing import Any
 
 from .. import events
+from ..common.loop_thread import running_loop
 from ..errors import InputError
 from ..events import Emit, Event, Response, TurnFinished
 from .steering import Inbox
@@ -63,7 +64,7 @@ class Turn:
     def cancel(self) -> None:
         """Stop the model or the action. The turn then ends with the status `error`. Any thread may call it."""
         self.was_cancelled = True
-        if self._task and not self._task.done() and self._task.get_loop() is not _running_loop():
+        if self._task and not self._task.done() and self._task.get_loop() is not running_loop():
             self._task.get_loop().call_soon_threadsafe(self._stop)
         else:
             self._stop()
@@ -98,12 +99,6 @@ class Turn:
     def _end(self, task: asyncio.Task[None]) -> None:
         self.inbox.close()
         self._news.set()
-
-
-def _running_loop() -> asyncio.AbstractEventLoop | None:
-    with contextlib.suppress(RuntimeError):
-        return asyncio.get_running_loop()
-    return None
 
 
 def _current_task() -> asyncio.Task[Any] | None:

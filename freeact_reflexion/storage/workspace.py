@@ -34,7 +34,7 @@ class Workspace:
         return workspace
 
     def of_user(self, user: object) -> "Workspace":
-        """The folder's name starts with something readable. Its digest keeps any two texts apart."""
+        """The folder is named by a digest, which keeps any two texts apart and does not spell out who the user is."""
         if not (isinstance(user, str) and user.strip() and len(user) <= MAX_USER):
             raise InputError(f"user= takes a text of 1 to {MAX_USER:,} characters, not {repr(user)[:80]}.")
         digest = hashlib.sha256(user.encode(errors="surrogatepass")).hexdigest()[:32]
