@@ -5,13 +5,15 @@ import sys
 from pathlib import Path
 
 
-def smolagents(url: str) -> None:
+def smolagents(url: str, task: str) -> None:
     from smolagents import CodeAgent, OpenAIServerModel
 
-    CodeAgent([], OpenAIServerModel("smolagents", api_base=url, api_key="none"), max_steps=1000).run("Count.")
+    model = OpenAIServerModel("smolagents", api_base=url, api_key="none")
+    imports = ["pandas", "pandas.*"] if ".csv" in task else []
+    CodeAgent([], model, max_steps=1000, additional_authorized_imports=imports).run(task)
 
 
-async def freeact(url: str) -> None:
+async def freeact(url: str, task: str) -> None:
     from freeact import Agent, ApprovalRequest, config
     from freeact.config.resolve import BASIC_SEARCH_MCP_SERVER_CONFIG, FILESYSTEM_MCP_SERVER_CONFIG
     from freeact.config.schema import AgentSection, FreeactConfig
@@ -23,10 +25,10 @@ async def freeact(url: str) -> None:
     section = AgentSection(model="openai-chat:freeact", model_settings={}, provider_settings=server)
     config.init(Path.cwd())
     async with Agent(config.resolve(FreeactConfig(agent=section), Path.cwd())) as agent:
-        async for event in agent.stream("Count."):
+        async for event in agent.stream(task):
             if isinstance(event, ApprovalRequest):
                 event.approve(True)
 
 
 if __name__ == "__main__":
-    smolagents(sys.argv[2]) if sys.argv[1] == "smolagents" else asyncio.run(freeact(sys.argv[2]))
+    smolagents(*sys.argv[2:]) if sys.argv[1] == "smolagents" else asyncio.run(freeact(*sys.argv[2:]))

@@ -9,11 +9,10 @@ import itertools
 import os
 import sys
 import tempfile
-import time
 from statistics import median
 from typing import Any
 
-from timing import report
+from timing import now, report
 
 from freeact_reflexion import CodeActAgent, ScriptedModel, execution_environment
 
@@ -47,10 +46,6 @@ class Side:
         start = now()
         await self.agent.executor.turn_lock.sessions[self.agent.session].finish_saving()
         return now() - start
-
-
-def now() -> float:
-    return 1000 * time.perf_counter()
 
 
 async def measure(small: Side, large: Side) -> dict[str, float]:

@@ -5,12 +5,16 @@ import time
 from collections.abc import Awaitable, Callable
 
 
+def now() -> float:
+    return 1000 * time.perf_counter()
+
+
 async def median_ms(work: Callable[[], Awaitable[object]], times: int) -> float:
     taken = []
     for _ in range(times):
-        start = time.perf_counter()
+        start = now()
         await work()
-        taken.append(1000 * (time.perf_counter() - start))
+        taken.append(now() - start)
     return statistics.median(taken)
 
 

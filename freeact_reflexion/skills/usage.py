@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Collection, Mapping, Sequence
+from functools import lru_cache
 
 from ..common.syntax import parse
 from ..events import Step
@@ -23,16 +24,30 @@ def uses_in(earlier: Sequence[Step], steps: Sequence[Step], skills: Mapping[str,
 
 def _used(step: Step, skills: Collection[str], bound: dict[str, str]) -> list[str]:
     """`bound` maps the kernel's names to the skills that they came from, and is kept up to date."""
-    nodes = list(ast.walk(parse(step.code) or ast.Pass()))
+    bindings, names = _bindings_and_names(step.code)
     imported = []
-    for node in nodes:
+    for name, module in bindings:
+        if module is None:
+            bound.pop(name, None)
+        elif module in skills:
+            imported.append(module)
+            bound[name] = module
+    called = [bound[name] for name in names if name in bound]
+    return list(dict.fromkeys([*called, *(imported if step.result.failure else [])]))
+
+
+@lru_cache(maxsize=10_000)  # Each turn goes over all of the session's earlier steps again.
+def _bindings_and_names(code: str) -> tuple[list[tuple[str, str | None]], list[str]]:
+    """The names that the code imports, each with its package, or defines, with None. Then all that it mentions."""
+    bindings: list[tuple[str, str | None]] = []
+    names = []
+    for node in ast.walk(parse(code) or ast.Pass()):
         if isinstance(node, ast.Import | ast.ImportFrom):
             for alias in node.names:
                 module = (getattr(node, "module", None) or alias.name).partition(".")[0]
-                if module in skills:
-                    imported.append(module)
-                    bound[alias.asname or alias.name.partition(".")[0]] = module
+                bindings.append((alias.asname or alias.name.partition(".")[0], module))
         elif isinstance(node, ast.FunctionDef):
-            bound.pop(node.name, None)
-    called = [bound[node.id] for node in nodes if isinstance(node, ast.Name) and node.id in bound]
-    return list(dict.fromkeys([*called, *(imported if step.result.failure else [])]))
+            bindings.append((node.name, None))
+        elif isinstance(node, ast.Name):
+            names.append(node.id)
+    return bindings, list(dict.fromkeys(names))
