@@ -21,6 +21,7 @@ def main() -> NoReturn:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
     gc.set_threshold(50_000)  # Importing an SDK makes many objects and no garbage.
+    sys.setswitchinterval(0.0005)  # While a thread imports, each system call of the event loop waits this long.
     status = execute(sys.argv[1:])
     gc.freeze()  # Spares a last collection over all of them.
     sys.exit(status)
@@ -56,7 +57,9 @@ def _dispatch(words: list[str]) -> int:
     import asyncio
 
     from ..app import config, folders
+    from . import lazy_sdks
 
+    lazy_sdks.install()
     given = config.complete(arguments, may_ask=can_ask())
     folders.settle(arguments, given, agrees if can_ask() else None, tell)
     module, _, function = arguments.handler.partition(".")

@@ -8,6 +8,7 @@ from typing import Any
 
 import anthropic
 import httpx2
+from anthropic.resources.messages import AsyncMessages as _  # noqa: F401  Loaded now, in the importing thread.
 
 from ...errors import ContextOverflowError, TransientModelError
 from ...events import Event, TextChunk, ThinkingChunk, Usage

@@ -3,16 +3,18 @@
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator
-from typing import Any
+from typing import Any, TypeAlias
 
 import anthropic
+from anthropic import AsyncAnthropic
 
 from ...common.text import one_line
 from ...errors import ModelError
 from ..endpoint import Endpoint
 from .http_client import http_client
 
-Client = anthropic.AsyncAnthropic | anthropic.AsyncAnthropicBedrock | anthropic.AsyncAnthropicVertex
+# The clouds' clients are slow to import, so they are named only when they are used, and then in a thread.
+Client: TypeAlias = "anthropic.AsyncAnthropic | anthropic.AsyncAnthropicBedrock | anthropic.AsyncAnthropicVertex"
 
 
 @contextlib.asynccontextmanager
@@ -30,9 +32,9 @@ async def client_for(endpoint: Endpoint) -> AsyncIterator[Client]:
         elif endpoint.provider.service == "vertex":
             yield await _vertex(endpoint, shared)
         elif endpoint.key_name == "ANTHROPIC_AUTH_TOKEN":
-            yield anthropic.AsyncAnthropic(auth_token=endpoint.api_key, **shared)
+            yield AsyncAnthropic(auth_token=endpoint.api_key, **shared)
         else:
-            yield anthropic.AsyncAnthropic(api_key=endpoint.api_key, **shared)
+            yield AsyncAnthropic(api_key=endpoint.api_key, **shared)
 
 
 @contextlib.asynccontextmanager
@@ -48,7 +50,7 @@ async def _bedrock(endpoint: Endpoint, shared: dict[str, Any]) -> AsyncIterator[
 
     arguments = {**shared, **endpoint.account, "api_key": endpoint.api_key or None}
     try:  # It reads the AWS files for a region.
-        client = await asyncio.to_thread(anthropic.AsyncAnthropicBedrock, **arguments)
+        client = await asyncio.to_thread(lambda: anthropic.AsyncAnthropicBedrock(**arguments))
     except (ValueError, BotoCoreError) as error:
         raise unusable(error) from error
     try:
@@ -67,5 +69,5 @@ async def _vertex(endpoint: Endpoint, shared: dict[str, Any]) -> Client:
     else:
         credentials, project = await signed_in(endpoint)
         token = credentials.token
-    region = endpoint.account["location"]
-    return anthropic.AsyncAnthropicVertex(region=region, project_id=project, access_token=token, **shared)
+    arguments = {"region": endpoint.account["location"], "project_id": project, "access_token": token, **shared}
+    return await asyncio.to_thread(lambda: anthropic.AsyncAnthropicVertex(**arguments))

@@ -6,7 +6,7 @@ import re
 from collections.abc import AsyncGenerator
 from typing import Any
 
-from openai.resources import chat as _  # noqa: F401  Loaded now, in the importing thread.
+from openai.resources.chat import AsyncChat as _  # noqa: F401  Loaded now, in the importing thread.
 
 from ...errors import TransientModelError
 from ...events import Event

@@ -4,7 +4,7 @@ import json
 from collections.abc import AsyncGenerator
 from typing import Any
 
-from openai.resources import responses as _  # noqa: F401  Loaded now, in the importing thread.
+from openai.resources.responses import AsyncResponses as _  # noqa: F401  Loaded now, in the importing thread.
 from openai.types.responses import Response
 
 from ...events import Event, TextChunk, ThinkingChunk, Usage
