@@ -30,6 +30,7 @@ from .events import (
 from .executor import Executor
 from .models import prices
 from .models.base import Model
+from .models.connections import keeping_connections
 from .models.model_client import Budget, mask_credentials, require_price
 from .run_options import Options
 from .sessions.approvals import ApprovalRequests, require_pending
@@ -107,7 +108,8 @@ class TurnRunner:
                 self.executor.memory_functions.serving(hooks.caller(ctx)),
                 self.executor.model_functions.serving(hooks.delegation(ctx, instructions)),
             ):
-                await run_turn(ctx, instructions, verification, continuation)
+                async with keeping_connections():
+                    await run_turn(ctx, instructions, verification, continuation)
         finally:
             try:
                 await session.save_variables()

@@ -57,6 +57,21 @@ async def test_an_action_runs_and_its_result_goes_back(wire, agent, provider):
     assert usage.cost > 0
 
 
+async def test_a_turn_keeps_one_connection_for_all_its_steps(agent, provider):
+    provider.keeps_connections = True
+    await agent(Say(code="1"), Say(code="2"), "Done.").run("Go.").response()
+    assert len(provider.actions) == 3
+    assert len(provider.clients) == 1
+
+
+async def test_two_models_at_one_server_each_send_their_own_key(one_sandbox, provider):
+    provider.play(Say(code="1 / 0"), "Done.")
+    actor, reflector = (model_of("chat", provider, api_key=key) for key in ("key-of-the-actor", "key-of-the-critic"))
+    await CodeActAgent(actor, one_sandbox.executor, reflector_model=reflector, memory=False).run("Go.").response()
+    keys = [headers["authorization"].removeprefix("Bearer key-of-the-") for headers in provider.headers]
+    assert keys == ["actor", "critic", "actor"]
+
+
 async def test_the_first_request_is_small_and_later_ones_extend_it(agent, provider):
     await agent(Say(code="1"), Say(code="2"), "Done.").run("Go.").response()
     assert len(json.dumps(provider.actions[0])) < 3000

@@ -5,7 +5,7 @@ import contextlib
 import ssl
 from collections.abc import AsyncIterator
 from functools import cache
-from typing import Self
+from typing import Any, Self
 
 import httpx2
 
@@ -22,7 +22,7 @@ END_SECONDS = 0.2
 class KeptClient(httpx2.AsyncClient):
     """It stays open when an SDK, or the block of one call, closes it."""
 
-    sdk_client: object = None
+    sdk_client: tuple[Endpoint, Any] | None = None
 
     async def __aenter__(self) -> Self:
         return self
@@ -38,7 +38,7 @@ class KeptClient(httpx2.AsyncClient):
 
 
 def http_client(endpoint: Endpoint) -> httpx2.AsyncClient:
-    if (kept := kept_clients.get()) is None:
+    if (kept := kept_clients()) is None:
         return _new_client(httpx2.AsyncClient, endpoint)
     if endpoint.base_url not in kept:
         kept[endpoint.base_url] = _new_client(KeptClient, endpoint)
@@ -48,7 +48,7 @@ def http_client(endpoint: Endpoint) -> httpx2.AsyncClient:
 
 async def read_to_end(rest: AsyncIterator[object]) -> None:
     """A connection can be used again only once its response has been read. Some servers never end theirs."""
-    if kept_clients.get() is not None:
+    if kept_clients() is not None:
         with contextlib.suppress(TimeoutError, httpx2.HTTPError):
             async with asyncio.timeout(END_SECONDS):
                 async for _ in rest:

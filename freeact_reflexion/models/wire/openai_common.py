@@ -56,9 +56,10 @@ def _client(endpoint: Endpoint) -> openai.AsyncOpenAI:
     http = http_client(endpoint)
     if not isinstance(http, KeptClient):
         return _new_client(endpoint, http)
-    if not isinstance(http.sdk_client, openai.AsyncOpenAI):
-        http.sdk_client = _new_client(endpoint, http)
-    return http.sdk_client
+    if not (http.sdk_client and http.sdk_client[0] == endpoint):  # Two models at one server may differ in their keys.
+        http.sdk_client = endpoint, _new_client(endpoint, http)
+    client: openai.AsyncOpenAI = http.sdk_client[1]
+    return client
 
 
 def _new_client(endpoint: Endpoint, http: httpx2.AsyncClient) -> openai.AsyncOpenAI:
