@@ -5,7 +5,6 @@ Both get the same task and run the same code. GPT-2's tokenizer, from the hub, c
 
 import itertools
 import json
-import os
 import shutil
 import sys
 import tempfile
@@ -42,13 +41,17 @@ def count(name: str, model: InstantModel, tokenizer: Tokenizer) -> int:
     """Return all tokens sent. A request's unchanged prefix is what the request before it also began with."""
     requests = [tokenizer.encode(as_text(request)).ids for request in model.requests]
     total = sum(map(len, requests))
-    prefixes = sum(len(os.path.commonprefix(pair)) for pair in itertools.pairwise(requests))
+    prefixes = sum(_shared_start(*pair) for pair in itertools.pairwise(requests))
     print(
         f"In an unchanged prefix, {name}: {prefixes / total:.1%} of all tokens, "
         f"{prefixes / (total - len(requests[0])):.1%} after the first request, "
         f"and {prefixes / (total - len(requests[-1])):.1%} of those that had been sent before"
     )
     return total
+
+
+def _shared_start(earlier: list[int], later: list[int]) -> int:
+    return next((n for n, (old, new) in enumerate(zip(earlier, later, strict=False)) if old != new), len(earlier))
 
 
 def main(venv: Path, folder: str) -> None:

@@ -65,6 +65,8 @@ if TYPE_CHECKING:
     from .models.remote import RemoteModel as RemoteModel
     from .models.scripted import ScriptedModel as ScriptedModel
     from .run_options import RunOptions as RunOptions
+    from .sandbox.pool import SandboxPool as SandboxPool
+    from .sandbox.pool import sandbox_pool as sandbox_pool
     from .sandbox.protocol import Sandbox as Sandbox
     from .sandbox.spec import SandboxLimits as SandboxLimits
     from .verification.attempt import Attempt as Attempt
@@ -98,6 +100,7 @@ _NAMES = {
     "models.remote": "Claude DeepSeekR1 DeepSeekV3 Gemini OpenAI QwenCoder RemoteModel",
     "models.scripted": "ScriptedModel",
     "run_options": "RunOptions",
+    "sandbox.pool": "SandboxPool sandbox_pool",
     "sandbox.protocol": "Sandbox",
     "sandbox.spec": "SandboxLimits",
     "verification.attempt": "Attempt",

@@ -9,30 +9,28 @@ import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from .common.blocking import either_way, wait_on
 from .common.masking import Masker
-from .core.context import RunContext
 from .errors import InputError
 from .events import Emit, Event, Notice, Progress
-from .executor import Executor
-from .memory_functions import MemoryFunctions
 from .sandbox import exposure
 from .sandbox.backends.choosing import SandboxKind, choose_backend
 from .sandbox.host_tools import HostTool, distinct
+from .sandbox.launches import Launch, launch
+from .sandbox.pool import SandboxPool
 from .sandbox.private_paths import private_paths
 from .sandbox.project_environment import ProjectEnvironment
-from .sandbox.spec import Mount, SandboxLimits, SandboxSpec
-from .skills.kernel_functions import library_tools
-from .skills.library import Library, bundled_folder, skill_folders
+from .sandbox.spec import Backend, Mount, SandboxLimits, SandboxSpec
+from .skills.library import bundled_folder, skill_folders
 from .storage import settings, trust
 from .storage.workdir_lock import WorkdirLock
 from .storage.workspace import StrPath, Workspace, new_id, several, working_folder
 from .tools.mcp_config import read_servers
-from .tools.model_functions import ModelFunctions
-from .tools.web_search import web_search_tool
-from .turn_lock import TurnLock
+
+if TYPE_CHECKING:
+    from .executor import Executor
 
 T = TypeVar("T")
 
@@ -44,7 +42,7 @@ class Environment:
     `sandbox` is the backend in use: "docker", "native" or "none".
     """
 
-    executor: Executor
+    executor: "Executor"
     sandbox: str
     workspace_path: Path
     workdir: Path
@@ -75,6 +73,8 @@ async def execution_environment(
     python: StrPath | None = None,
     setup: str | None = None,
     user: str | None = None,
+    pool: SandboxPool | None = None,
+    wait_for_kernel: bool = True,
 ) -> AsyncIterator[Environment]:
     """Start a sandbox, and end it on leaving. Use `async with`, or `with` in synchronous code.
 
@@ -87,11 +87,13 @@ async def execution_environment(
     mounted = tuple(Mount.parse(os.fspath(mount)) for mount in several(mounts))
     libraries = skill_folders(workspace, several(skills_dirs), saved_skills)
     variables = _variables(env, emit)
-    own_tools = [HostTool(tool, caller_type=RunContext) for tool in tools]
+    own_tools = _host_tools(list(tools))
     mcp_files = [Path(mcp_config).expanduser().absolute()] if mcp_config else []
     servers = [server for path in mcp_files for server in read_servers(path)]
     if not isinstance(network, bool):
         raise InputError(f"network= takes True or False, not {network!r}.")
+    if not isinstance(pool, SandboxPool | None):
+        raise InputError(f"pool= takes what `sandbox_pool()` yields, not {pool!r}.")
     if sandbox == "none" and not network:
         raise InputError("Only a sandbox can switch the network off. Drop --sandbox none.")
     mask = Masker()
@@ -123,30 +125,57 @@ async def execution_environment(
             _admit_exposure(spec, workspace, expose_private, emit)
         if backend.name != "docker" and spec.limits != SandboxLimits(memory=spec.limits.memory):
             emit(Notice("CPU and process limits need Docker, and are not in force."))
-        if servers:
-            mcp = await asyncio.to_thread(importlib.import_module, f"{__package__}.tools.mcp_servers")
-            starting = mcp.started(servers, [tool.name for tool in own_tools], emit, mask)
-            mcp_tools, failed = await exits.enter_async_context(starting)
-            running = tuple(server.name for server in servers if server.name not in failed)
-            own_tools, spec = [*own_tools, *mcp_tools], replace(spec, mcp_servers=running, failed_mcp_servers=failed)
-        built_in = library_tools(Library(workspace, libraries, own_tools), backend.skills_path)
-        taken = [tool.name for tool in own_tools]
-        memory_functions, model_functions = MemoryFunctions(workspace, taken), ModelFunctions(workspace, taken)
-        built_in += [*memory_functions.tools.values(), *model_functions.tools.values()]
-        spec = replace(spec, tools=distinct([*own_tools, *built_in, *([web_search_tool()] if network else [])]))
         workspace.create()
         workdir_lock.folder.mkdir(exist_ok=True)
         for grant in spec.grants:
             if not grant.read_only:
                 trust.expose(grant.path, [*spec.private, settings.toml_path(), *mcp_files])
         spec = await project.prepare(backend, spec, mask)
-        turn_lock = TurnLock(workdir_lock)
-        executor = Executor(backend, spec, mask, workspace, turn_lock, memory_functions, model_functions, emit)
+        waits = bool(wait_for_kernel or pool or spec.python or spec.setup)
+        spec, launched = _launch(backend, spec, pool, not waits, exits)
+        if servers:
+            mcp = await asyncio.to_thread(importlib.import_module, f"{__package__}.tools.mcp_servers")
+            starting = mcp.started(servers, [tool.name for tool in own_tools], emit, mask)
+            mcp_tools, failed = await exits.enter_async_context(starting)
+            running = tuple(server.name for server in servers if server.name not in failed)
+            own_tools, spec = [*own_tools, *mcp_tools], replace(spec, mcp_servers=running, failed_mcp_servers=failed)
+        await asyncio.to_thread(importlib.import_module, f"{__package__}.executor")  # While the sandbox starts.
+        from .executor import Executor
+
+        executor = Executor(backend, spec, mask, workspace, workdir_lock, own_tools, emit)
         exits.push_async_callback(executor.close)
         exits.push_async_callback(executor.turn_lock.end)
-        with project.explaining_failure(spec):
-            await executor.reset()
+        await executor.start(launched)
+        if waits:
+            with project.explaining_failure(spec):
+                await executor.started()
+        if pool:
+            pool._add(backend, spec)
         yield Environment(executor, backend.name, workspace.root, workdir_lock.folder)
+
+
+def _host_tools(functions: list[Callable[..., Any]]) -> list[HostTool]:
+    if not functions:
+        return []
+    from .core.context import RunContext
+
+    return list(distinct([HostTool(function, caller_type=RunContext) for function in functions]))
+
+
+def _launch(
+    backend: Backend,
+    spec: SandboxSpec,
+    pool: SandboxPool | None,
+    describes_itself: bool,
+    exits: contextlib.AsyncExitStack,
+) -> tuple[SandboxSpec, Launch]:
+    """A spare from the pool comes with its own folder for outputs."""
+    if pool and (spare := pool._take(backend, spec)):
+        exits.push_async_callback(spare.close)
+        return spare.spec, spare.launch
+    launched = Launch(launch(backend, replace(spec, describes_itself=describes_itself)))
+    exits.push_async_callback(launched.close)
+    return spec, launched
 
 
 def _lock_workdir(workdir: StrPath | None, workspace: Workspace, emit: Emit) -> WorkdirLock:

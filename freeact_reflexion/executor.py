@@ -2,18 +2,24 @@
 
 import asyncio
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from .common.masking import Masker
 from .errors import InputError
 from .events import Emit, ExecutionResult, Notice
 from .memory_functions import MemoryFunctions
+from .sandbox.host_tools import HostTool, distinct
 from .sandbox.kernel_sandbox import KernelSandbox
 from .sandbox.protocol import OnText
 from .sandbox.spec import Backend, SandboxSpec
 from .skills import freeact_search
+from .skills.kernel_functions import library_tools
+from .skills.library import Library
+from .storage.workdir_lock import WorkdirLock
 from .storage.workspace import Workspace
 from .tools.model_functions import ModelFunctions
+from .tools.web_search import web_search_tool
 from .turn_lock import TurnLock
 
 
@@ -30,16 +36,23 @@ class Executor(KernelSandbox):
         spec: SandboxSpec,
         mask: Masker,
         workspace: Workspace,
-        turn_lock: TurnLock,
-        memory_functions: MemoryFunctions,
-        model_functions: ModelFunctions,
+        workdir_lock: WorkdirLock,
+        own_tools: Sequence[HostTool],
         emit: Emit,
     ) -> None:
-        super().__init__(backend, spec, mask)
+        taken = [tool.name for tool in own_tools]
+        self.memory_functions = MemoryFunctions(workspace, taken)
+        self.model_functions = ModelFunctions(workspace, taken)
+        tools = [
+            *own_tools,
+            *library_tools(Library(workspace, spec.skills, own_tools), backend.skills_path),
+            *self.memory_functions.tools.values(),
+            *self.model_functions.tools.values(),
+            *([web_search_tool()] if spec.network else []),
+        ]
+        super().__init__(backend, replace(spec, tools=distinct(tools)), mask)
         self.workspace = workspace
-        self.turn_lock = turn_lock
-        self.memory_functions = memory_functions
-        self.model_functions = model_functions
+        self.turn_lock = TurnLock(workdir_lock)
         self.loop = asyncio.get_running_loop()
         self._emit = emit
 

@@ -1,4 +1,4 @@
-"""Turns the settings into an environment, an agent and the options of its turns."""
+"""Turns the settings into an agent in its environment, and the options of its turns."""
 
 import asyncio
 import contextlib
@@ -8,45 +8,27 @@ from argparse import Namespace
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from ..agent import CodeActAgent
 from ..common.decisions import Approver
 from ..core.hooks import Hooks
-from ..environment import Environment, execution_environment
 from ..errors import InputError
 from ..events import Emit
 from ..models.model_client import require_price
-from ..rules.keeping import RuleConfirmer
 from ..run_options import Options, RunOptions
-from ..sandbox.spec import SandboxLimits
 from ..storage import trust
 from ..storage.rows import read_text
 from ..verification.judge import Judge
 from ..verification.strategies import ResetStrategy, TestGate, load_strategy
 from .model_choice import Models
 from .resuming import KeepFlags
+from .sandbox_choice import environment
+
+if TYPE_CHECKING:
+    from ..agent import CodeActAgent
+    from ..rules.keeping import RuleConfirmer
 
 MAX_EXTENSION_BYTES = 2**20
-
-
-def environment(a: Namespace, emit: Emit) -> AbstractAsyncContextManager[Environment]:
-    return execution_environment(
-        a.ipybox_tag,
-        workspace_path=a.workspace_path,
-        workdir=a.workdir,
-        sandbox=a.sandbox,
-        network=a.network,
-        env=a.env,
-        mounts=a.mount,
-        skills_dirs=a.skills_dir,
-        saved_skills=not a.no_skills,
-        mcp_config=a.mcp_config,
-        limits=SandboxLimits(a.memory_limit, a.cpus, a.max_processes),
-        expose_private=bool(a.expose_private),
-        on_event=emit,
-        python=a.python,
-        setup=a.setup,
-    )
 
 
 def turn_options(a: Namespace, models: Models) -> RunOptions:
@@ -73,38 +55,43 @@ def system_extension(a: Namespace) -> str | None:
 
 @contextlib.asynccontextmanager
 async def started(
-    a: Namespace, models: Models, emit: Emit, approve: Approver | None = None, remember: bool | RuleConfirmer = True
-) -> AsyncIterator[tuple[CodeActAgent, RunOptions]]:
+    a: Namespace,
+    models: Models,
+    emit: Emit,
+    approve: Approver | None = None,
+    remember: "bool | RuleConfirmer" = True,
+    wait_for_kernel: bool = True,
+) -> AsyncIterator[tuple["CodeActAgent", RunOptions]]:
     """An agent in its sandbox, and the options that had to wait for that sandbox."""
     extension = system_extension(a)
-    # An SDK is imported while the sandbox starts, but a mistyped local model should not wait for one.
-    preparing = asyncio.create_task(models.prepare())
-    try:
-        if models.actor.info.name.startswith("local/"):
-            await preparing
-        async with _tracing(a, emit) as trace_hooks, environment(a, emit) as env:
-            await preparing
-            modules = [name for given in a.skill_modules for name in given.replace(",", " ").split()]
-            kept_flags = [] if getattr(a, "batch", None) else [KeepFlags(a, models.actor.info.name)]
-            agent = CodeActAgent(
-                models.actor,
-                env.executor,
-                reflect=not a.no_reflect,
-                reflector_model=models.reflector,
-                memory=not a.no_memory,
-                skills=not a.no_skills,
-                system_extension=extension,
-                approve=approve,
-                session=a.session,
-                hooks=[*trace_hooks(), *kept_flags],
-                user_rules=True,
-                remember=remember,
-                sub_model=models.sub,
-            )
-            yield agent, {"skill_sources": await env.executor.get_module_sources(modules)}
-    finally:
-        preparing.cancel()
-        await asyncio.gather(preparing, return_exceptions=True)
+    if models.actor.info.name.startswith("local/"):  # A mistyped one should not wait for a sandbox.
+        await models.prepare()
+    async with _tracing(a, emit) as trace_hooks, environment(a, emit, wait_for_kernel=False) as env:
+        # Imports take turns, so the sandbox's go first, and these overlap with its start.
+        await models.prepare()
+        await asyncio.to_thread(importlib.import_module, "..agent", __package__)
+        from ..agent import CodeActAgent
+
+        if wait_for_kernel or not await env.executor.early_description():
+            await env.executor.started()
+        modules = [name for given in a.skill_modules for name in given.replace(",", " ").split()]
+        kept_flags = [] if getattr(a, "batch", None) else [KeepFlags(a, models.actor.info.name)]
+        agent = CodeActAgent(
+            models.actor,
+            env.executor,
+            reflect=not a.no_reflect,
+            reflector_model=models.reflector,
+            memory=not a.no_memory,
+            skills=not a.no_skills,
+            system_extension=extension,
+            approve=approve,
+            session=a.session,
+            hooks=[*trace_hooks(), *kept_flags],
+            user_rules=True,
+            remember=remember,
+            sub_model=models.sub,
+        )
+        yield agent, {"skill_sources": await env.executor.get_module_sources(modules)}
 
 
 def _tracing(a: Namespace, emit: Emit) -> AbstractAsyncContextManager[Callable[[], list[Hooks]]]:

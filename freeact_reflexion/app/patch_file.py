@@ -4,13 +4,16 @@ import asyncio
 import os
 import secrets
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from ..agent import CodeActAgent
 from ..checkpoints.history import display_paths
 from ..checkpoints.patches import Patch, make_patch
 from ..common.text import counted, some_of
 from ..errors import InputError
 from ..storage import trust
+
+if TYPE_CHECKING:
+    from ..agent import CodeActAgent
 
 
 class PatchFile:
@@ -40,7 +43,7 @@ class PatchFile:
         return f"Wrote a patch of {counted(len(patch.files), 'file')} to {self._name}.{where}"
 
 
-async def patch_of(agent: CodeActAgent, whole_session: bool = False) -> Patch:
+async def patch_of(agent: "CodeActAgent", whole_session: bool = False) -> Patch:
     """Of the last turn, or of all."""
     if not await agent.tasks():  # This also opens a resumed session.
         return Patch()

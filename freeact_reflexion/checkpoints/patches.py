@@ -20,7 +20,6 @@ from .diffs import changed_files
 from .entries import Entry
 from .history import FileHistory
 from .line_diffs import LineMatcher
-from .repository import Repository
 
 MAX_TEXT_BYTES = 10 * 2**20
 _LINK, _BINARY_LINE = b"120000", 52
@@ -57,6 +56,8 @@ def make_patch(files: FileHistory, position: int) -> Patch:
     files.require_record(position)
     patch, sections = Patch(), []
     changes, untracked = changed_files(files, position), files.untracked_changes(position)
+    from .repository import Repository  # dulwich is slow to import.
+
     repository = Repository.around(files.folder.root, follows_pointer=".git" not in files.changes(0))
     if repository.prefix:
         patch.root = repository.root

@@ -10,9 +10,7 @@ a new version of the skill index.
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
-from functools import lru_cache
-
-import snowballstemmer
+from functools import cache, lru_cache
 
 # The terms of each text that an entry can be found by.
 Views = list[dict[str, float]]
@@ -79,16 +77,16 @@ def terms(text: str) -> dict[str, float]:
         elif word.casefold() not in _STOP and len(word) > 1:
             stem = _stem(word.casefold()[:40])
             weight = SHORT_WEIGHT if len(word.removesuffix("s")) <= 4 and word.islower() else 1.0
-            found[stem] = GENERIC_WEIGHT if stem in _GENERIC or stem.isdigit() else weight
+            found[stem] = GENERIC_WEIGHT if stem in _generic() or stem.isdigit() else weight
     # sales_berlin.csv has little to do with staff_berlin.csv, and much with sales_berlin_2.csv.
     if files := FILE_NAME.findall(text):
         rest = _WORD.findall(_CAMEL.sub(" ", FILE_NAME.sub(" ", text)))
         only_in_files = found.keys() - {_stem(word.casefold()[:40]) for word in rest}
         found.update((term, min(found[term], IN_FILE_NAME_WEIGHT)) for term in only_in_files)
         stems = (re.sub(r"[\W\d_]", "", file.rpartition("/")[2].partition(".")[0]).casefold() for file in files)
-        found.update((stem + _WHOLE_NAME, 1.0) for stem in stems if stem and _stem(stem) not in _GENERIC)
+        found.update((stem + _WHOLE_NAME, 1.0) for stem in stems if stem and _stem(stem) not in _generic())
     names = (_stem(name.casefold()[:40]) for name in _PART_NAME.findall(text))
-    found.update((f"{name}part", 1.0) for name in names if name in _GENERIC)
+    found.update((f"{name}part", 1.0) for name in names if name in _generic())
     return dict(list(found.items())[:MAX_TERMS])
 
 
@@ -148,8 +146,12 @@ def _length(weights: dict[str, float]) -> float:
 def _stem(word: str) -> str:
     if not word.isascii():
         return word[:6]  # Crude, but it folds most endings of most languages.
+    import snowballstemmer  # It loads a stemmer for every language.
+
     stem = str(snowballstemmer.stemmer("english").stemWord(word))  # A stemmer is not thread-safe.
     return stem.removesuffix("en") if len(stem) > 6 else stem  # German and Dutch plurals.
 
 
-_GENERIC = frozenset(map(_stem, _GENERIC_WORDS.split()))
+@cache
+def _generic() -> frozenset[str]:
+    return frozenset(map(_stem, _GENERIC_WORDS.split()))

@@ -35,13 +35,19 @@ def unpack(folder, cache_tag, files):
                 file.write(binascii.a2b_base64(bytecode))
     sys.path.append(folder)
 
-first = json.loads(sys.stdin.buffer.readline() or sys.exit())
+pieces = [b""]
+while b"\\n" not in pieces[-1]:
+    pieces.append(os.read(0, 2**20) or sys.exit())
+line, _, later_messages = b"".join(pieces).partition(b"\\n")
+first = json.loads(line)
+del pieces, line
 scratch = first["settings"]["scratch"] = tempfile.mkdtemp()
 unpack(os.path.join(scratch, "guest"), **first.pop("code"))
-from freeact_guest.runtime.start_up import adapt
+from freeact_guest.runtime.start_up import adapt, describe
 adapt(first["settings"])
+describe(first["settings"])
 from freeact_guest.runtime.supervisor import main
-main(first["settings"])
+main(first["settings"], later_messages)
 """
 
 

@@ -36,7 +36,14 @@ def job_code(job: str, arguments: Json) -> str:
 
 
 class SandboxClient(KernelClient):  # type: ignore[misc]
-    def __init__(self, transport: Transport, spec: SandboxSpec, mask: Masker, gate: ToolGate) -> None:
+    def __init__(
+        self,
+        transport: Transport,
+        spec: SandboxSpec,
+        mask: Masker,
+        gate: ToolGate,
+        on_described: Callable[[Json], None],
+    ) -> None:
         super().__init__(images_dir=spec.outputs, kernel_init_timeout=START_SECONDS)
         self.transport = transport
         self.has_kernel = False
@@ -45,6 +52,7 @@ class SandboxClient(KernelClient):  # type: ignore[misc]
         self.gone: TransportClosedError | None = None
         self.gate = gate
         self._mask = mask
+        self._on_described = on_described
         self._files = DisplayedFiles(spec.outputs, mask)
         self._tools = {tool.name: tool for tool in spec.tools}
         self._tool_calls: set[asyncio.Task[None]] = set()
@@ -64,8 +72,15 @@ class SandboxClient(KernelClient):  # type: ignore[misc]
         """False once the sandbox has gone, or when a start was cancelled halfway."""
         return not self.gone and self._started.is_set() and self._request_id is None
 
-    async def connect(self) -> None:
-        """Wait for the kernel that the supervisor is starting, and run ipybox's set-up in it."""
+    async def start_kernel(self, checkpoint: str | None = None, clear_up: bool = False) -> None:
+        """Start a kernel in place of any other: from a frozen copy if that still works, which `restored` then says.
+
+        With `clear_up`, processes are ended and scratch space is restored. `remains` lists what could not be.
+        """
+        if not self.gone:
+            self._started.clear()
+            tools = [tool.spec() for tool in self._tools.values()]
+            await self.notify("start_kernel", {"from": checkpoint, "clear_up": clear_up, "tools": tools})
         try:
             await asyncio.wait_for(self._started.wait(), START_SECONDS)
             if self.gone:
@@ -83,15 +98,6 @@ class SandboxClient(KernelClient):  # type: ignore[misc]
                 "The kernel failed while starting. If you lowered the memory or process limit, "
                 f"raise it. {one_line(str(self._reply.get('failure') or ''))}".strip()
             )
-
-    async def reset(self, checkpoint: str | None, clear_up: bool) -> None:
-        """Replace the kernel: from a frozen copy if that still works, which `restored` then says.
-
-        With `clear_up`, processes are ended and scratch space is restored. `remains` lists what could not be.
-        """
-        self._started.clear()
-        await self._tell("start_kernel", {"from": checkpoint, "clear_up": clear_up})
-        await self.connect()
 
     async def release(self, checkpoint: str) -> None:
         await self.notify("release", {"name": checkpoint})
@@ -204,6 +210,8 @@ class SandboxClient(KernelClient):  # type: ignore[misc]
             self.has_kernel, self.restored = True, content["restored"]
             self.remains = {kind: list(map(str, paths)) for kind, paths in content["remains"].items()}
             self._started.set()
+        elif kind == "described":
+            self._on_described(content)
         elif kind == "kernel_died":
             self.has_kernel = False
         elif kind == "answer":

@@ -18,6 +18,7 @@ from . import jobs
 from .capture import Capture
 from .kernel_client import SandboxClient, job_code
 from .kernels import Kernels
+from .launches import Launch
 from .protocol import (
     AroundToolCall,
     CheckPreparation,
@@ -61,6 +62,24 @@ class KernelSandbox(Sandbox):
         self._lock = asyncio.Lock()
         self._unreported_loss = ""  # What became of the variables, if the kernel died between actions.
         self._hold: Json | None = None  # Inside `paused_between_actions`, it tells the supervisor what to pause.
+        self._starting: asyncio.Task[None] | None = None
+
+    async def start(self, launched: Launch) -> None:
+        """Begin to start the first kernel. Calls that need it wait for it and, if it has failed, try once more."""
+        self._kernels.launched = launched
+        self._starting = asyncio.create_task(self.reset())
+        await asyncio.sleep(0)  # It takes the lock.
+
+    async def started(self) -> None:
+        if self._starting:
+            await asyncio.shield(self._starting)
+
+    async def early_description(self) -> Json | None:
+        if self._starting is None or self._starting.done():
+            return None
+        either: list[asyncio.Future[Any]] = [self._starting, self._kernels.description]
+        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+        return None if self._starting.done() else self._kernels.description.result()
 
     async def execute(
         self, code: str, timeout: float | None = 120, *, on_output: OnText = None, on_remarks: OnText = None
@@ -268,7 +287,11 @@ class KernelSandbox(Sandbox):
         return await self._kernels.pid()
 
     async def close(self) -> None:
+        if self._starting:
+            self._starting.cancel()
         await self._kernels.close()
+        if self._starting:
+            await asyncio.gather(self._starting, return_exceptions=True)
         with contextlib.suppress(OSError):
             self.spec.outputs.rmdir()
 

@@ -1,5 +1,6 @@
 """Keeps a kernel alive in a sandbox, and keeps the frozen copies that it can go back to."""
 
+import asyncio
 import contextlib
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
@@ -9,10 +10,11 @@ from ..common.masking import Masker
 from ..errors import SandboxError
 from . import variable_jobs
 from .kernel_client import SandboxClient
+from .launches import Launch, launch
 from .protocol import KernelCheckpoint
 from .spec import Backend, SandboxSpec
 from .tool_gate import ToolGate
-from .transport import Json, TransportClosedError
+from .transport import Json, Transport, TransportClosedError
 from .variables import PIECE_BYTES, Dump, Loaded, Pickles
 
 MAX_COPIES = 8
@@ -22,6 +24,8 @@ MEMORY_SHARE = 0.5
 
 
 class Kernels:
+    """The first kernel starts in the sandbox that is `launched`, if one is. That may send its `description` sooner."""
+
     def __init__(self, backend: Backend, spec: SandboxSpec, mask: Masker, gate: ToolGate) -> None:
         self._backend = backend
         self._spec = spec
@@ -34,6 +38,8 @@ class Kernels:
         self.closed = False
         self.empty = True
         self.latest: KernelCheckpoint | None = None
+        self.launched: Launch | None = None
+        self.description: asyncio.Future[Json] = asyncio.get_running_loop().create_future()
 
     @property
     def client(self) -> SandboxClient | None:
@@ -57,7 +63,7 @@ class Kernels:
         try:
             if not (self._client and self._client.is_idle):
                 raise TransportClosedError
-            await self._client.reset(checkpoint.name if checkpoint else None, clear_up)
+            await self._client.start_kernel(checkpoint.name if checkpoint else None, clear_up)
         except TransportClosedError:
             await self._launch()
         assert self._client
@@ -127,8 +133,20 @@ class Kernels:
         if self._client:
             await self._client.disconnect()
         self._sizes.clear()
-        self._spec.outputs.mkdir(parents=True, exist_ok=True)
-        self._client = SandboxClient(await self._backend.launch(self._spec), self._spec, self._mask, self._gate)
+        launched, self.launched = self.launched, None
+        try:
+            await self._connect(await (launched.take() if launched else launch(self._backend, self._spec)))
+        except SandboxError:
+            if self.closed or not (launched and launched.has_waited):
+                raise
+            await self._launch()
+
+    async def _connect(self, transport: Transport) -> None:
+        self._client = SandboxClient(transport, self._spec, self._mask, self._gate, self._on_described)
         if self.closed:
             await self._client.disconnect()
-        await self._client.connect()
+        await self._client.start_kernel()
+
+    def _on_described(self, description: Json) -> None:
+        if not self.description.done():
+            self.description.set_result(description)

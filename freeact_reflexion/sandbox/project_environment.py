@@ -13,9 +13,7 @@ from ..events import Emit, Notice
 from ..storage.workspace import StrPath
 from .backends.choosing import SandboxKind, needed_sandbox
 from .backends.docker import DockerBackend
-from .lent_packages import lend
 from .project_python import ProjectPython
-from .setup_command import set_up
 from .spec import Backend, SandboxSpec
 
 MAX_COMMAND = 100_000
@@ -58,8 +56,12 @@ class ProjectEnvironment:
             unused = "--python is not used in Docker" if backend.name == "docker" else "--setup is only used in Docker"
             self._emit(Notice(f"{unused}."))
         if isinstance(backend, DockerBackend) and self._setup:
+            from .setup_command import set_up
+
             return replace(spec, setup=await set_up(self._setup, backend, spec, mask, self._emit))
         if self._python is not None:
+            from .lent_packages import lend
+
             python = ProjectPython.at(self._python)
             await asyncio.to_thread(lend, python, spec.packages, self._emit)
             return replace(spec, python=python)

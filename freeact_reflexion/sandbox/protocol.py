@@ -93,6 +93,9 @@ class Sandbox(Protocol):
     async def run_job(self, job: str, arguments: dict[str, Any], timeout: float) -> tuple[ExecutionResult, Any]:
         """Call one of the guest's own functions. Use it through `jobs.py`, which has one typed function for each."""
 
+    async def early_description(self) -> dict[str, Any] | None:
+        """While the first kernel is still starting, what the job `surroundings.describe` would say. Otherwise None."""
+
     async def get_module_sources(self, module_names: Sequence[str]) -> str:
         """The source of modules that the sandbox can import, ready to be shown to a model."""
 

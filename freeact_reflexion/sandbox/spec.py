@@ -8,6 +8,7 @@ from typing import Any, Protocol
 
 from ..errors import InputError
 from ..storage import trust
+from .description import description_wanted
 from .host_tools import HostTool
 from .project_python import ProjectPython
 from .transport import Transport
@@ -68,6 +69,7 @@ class SandboxSpec:
     `packages` holds this working folder's own. Those in `shared_packages` can be imported, but not changed.
     The kernel and the checks run on `python` if there is one, or in Docker on the environment in the folder `setup`.
     That can be changed only while the sandbox `is_for_setup`.
+    One that `describes_itself` sends what a model is told of it before it imports the kernel.
     """
 
     workdir: Path | None
@@ -87,6 +89,7 @@ class SandboxSpec:
     python: ProjectPython | None = None
     setup: Path | None = None
     is_for_setup: bool = False
+    describes_itself: bool = False
 
     @property
     def grants(self) -> tuple[Mount, ...]:
@@ -100,11 +103,10 @@ class SandboxSpec:
         return self.packages / name, shared if shared and shared.is_dir() else None
 
     def guest_settings(self, **places: Any) -> dict[str, Any]:
-        tools = [tool.spec() for tool in self.tools]
         unset = dict.fromkeys(("memory", "launcher", "shared_folder", "has_mounts", "time_zone", "lent"))
         return {
             "env": dict(self.env),
-            "tools": tools,
+            "describe": description_wanted(places["workdir"]) if self.describes_itself else None,
             "is_projects": bool(self.python or self.setup),
             **unset,
             **places,
@@ -112,7 +114,10 @@ class SandboxSpec:
 
 
 class Backend(Protocol):
+    """Two with the same `identity` start the same sandbox for a spec."""
+
     name: str
+    identity: str
 
     async def launch(self, spec: SandboxSpec) -> Transport:
         """Start a supervisor. The sandbox lives until the transport is closed or this process ends."""
@@ -125,5 +130,8 @@ class Backend(Protocol):
 
     def confined(self) -> "Backend":
         """This backend or, if it confines nothing, one that does."""
+
+    async def another(self) -> "Backend":
+        """One like it, which may outlive it."""
 
     async def close(self) -> None: ...

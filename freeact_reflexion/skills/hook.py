@@ -15,9 +15,7 @@ from ..errors import InputError
 from ..events import DriftFound, Response, Step
 from ..prompts import prompt as template
 from ..small_models.profile import profile_of
-from .extraction.saving import Saver
 from .extraction.trajectory import Trajectory, TurnWork
-from .extraction.verdicts import accept, reject
 from .library import Library
 from .offering import Offer, offer_skills, written_out
 
@@ -59,6 +57,9 @@ class SkillsHook(Hooks):
         return replace(prompt, notes=(*prompt.notes, *self._offer.notes), example=self._offer.example)
 
     async def on_verdict(self, ctx: RunContext, result: AttemptResult) -> None:
+        from .extraction.saving import Saver  # Much code, which no turn needs before its end.
+        from .extraction.verdicts import accept, reject
+
         verdict = result.verdict
         verified_by = (verdict.by or "check") if verdict.outcome == "verified" else ""
         saver = Saver(ctx, self._library, self._trajectory(ctx, result.answer, verified_by))
@@ -70,6 +71,8 @@ class SkillsHook(Hooks):
             await saver.save()
 
     async def save_on_request(self, ctx: RunContext, response: Response, name: str | None) -> None:
+        from .extraction.saving import Saver
+
         work = self._trajectory(ctx, response.text, _verified_by(response))
         # After "thanks", or a question about the result, the work to save is that of the turn before.
         while len(work.turns) > 1 and not work.turn.steps:

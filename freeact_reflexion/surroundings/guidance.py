@@ -4,8 +4,8 @@ import hashlib
 
 from ..common.notes import Note, spread_over_notes, without_labels
 from ..prompts import prompt
+from ..sandbox.description import GUIDANCE_FILE
 
-GUIDANCE_FILE = "AGENTS.md"
 MAX_GUIDANCE = 12_000
 
 

@@ -15,20 +15,15 @@ from ..core.hooks import Hooks
 from ..core.prompt import Prompt
 from ..events import ActionStarted, ApprovalDecided, AttemptStarted, Notice, Step
 from ..sandbox import surroundings_jobs
+from ..sandbox.description import GUIDANCE_FILE
 from ..sandbox.jobs import JobError
 from ..sandbox.surroundings_jobs import Surroundings
 from ..small_models.profile import profile_of
-from .guidance import GUIDANCE_FILE, MAX_GUIDANCE, guidance_notes
+from .guidance import MAX_GUIDANCE, guidance_notes
 from .listing import listing
 
 DATE, FILES, SANDBOX, CHECK = "date", "files", "sandbox", "check"
 FEW_STEPS = 3
-
-_MAIN_PACKAGES = (
-    "pandas", "numpy", "polars", "pyarrow", "duckdb", "scipy", "statsmodels", "scikit-learn", "torch", "matplotlib",
-    "seaborn", "plotly", "openpyxl", "xlrd", "xlwt", "odfpy", "python-calamine", "pypdf", "pdfplumber", "reportlab",
-    "python-docx", "jinja2", "sqlalchemy", "requests", "pytest",
-)  # fmt: skip
 
 
 class SurroundingsHook(Hooks):
@@ -49,7 +44,7 @@ class SurroundingsHook(Hooks):
         notes = [_date(), *self._check(was_checked=CHECK in latest)]
         guidance: list[Note] = []
         with contextlib.suppress(JobError):  # An action may have broken the kernel's imports. The turn can fix that.
-            found = await surroundings_jobs.describe(ctx.sandbox, _MAIN_PACKAGES, GUIDANCE_FILE * self._reads_unasked)
+            found = await surroundings_jobs.describe(ctx.sandbox, with_guidance=self._reads_unasked)
             notes[1:1] = [
                 _sandbox(ctx, found),
                 *_files(found, latest.get(FILES), is_new_day=latest.get(DATE) != notes[0]),

@@ -8,7 +8,7 @@ from ..core.describing import files_note
 from ..core.hooks import Hooks
 from ..core.prompt import Prompt
 from ..models.prose import ProseModel
-from ..sandbox import jobs
+from ..sandbox import jobs, surroundings_jobs
 from ..small_models.profile import profile_of
 
 
@@ -16,7 +16,7 @@ class NamedFilesHook(Hooks):
     """It comes after the hook that offers skills."""
 
     async def before_attempt(self, ctx: RunContext, prompt: Prompt) -> Prompt | None:
-        if isinstance(ctx.model, ProseModel):
+        if isinstance(ctx.model, ProseModel) or not await surroundings_jobs.may_name_a_file(ctx.sandbox, ctx.task):
             return None
         with contextlib.suppress(jobs.JobError):
             findings = await jobs.about_files(ctx.sandbox, ctx.task, also_those_read=False)

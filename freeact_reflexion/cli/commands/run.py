@@ -68,7 +68,7 @@ async def _run(arguments: Namespace, show: Emit, renderer: Renderer) -> None:
     options = launch.turn_options(arguments, models)
     if can_ask():
         options["check"] = asking(options["check"], partial(_ask, renderer.screen))
-    async with launch.started(arguments, models, show) as (agent, more):
+    async with launch.started(arguments, models, show, wait_for_kernel=False) as (agent, more):
         try:
             await show_turn(agent.run(task, **options | more), show)
         except BaseException:

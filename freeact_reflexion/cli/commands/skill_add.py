@@ -120,7 +120,7 @@ async def _offer_packages(arguments: Namespace, library: Library, additions: lis
         for skill in skills:
             tell_declared(skill)
         return 0
-    from ...app.launch import environment
+    from ...app.sandbox_choice import environment
 
     failed = 0
     async with environment(in_the_usual_folder(arguments), to_stderr()) as env:

@@ -12,7 +12,7 @@ from .skills import in_the_usual_folder, library_of, to_stderr
 
 
 async def check(arguments: Namespace) -> int:
-    from ...app.launch import environment
+    from ...app.sandbox_choice import environment
 
     library = library_of(arguments)
     skills = list(map(library.get, arguments.names)) or list(library.skills().values())

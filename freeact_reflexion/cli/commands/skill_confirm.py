@@ -40,7 +40,7 @@ async def _profile(arguments: Namespace, library: Library, skill: Skill) -> str:
     store.drop_if_damaged(skill)
     if not cases_to_profile(store, skill):
         return ""
-    from ...app.launch import environment
+    from ...app.sandbox_choice import environment
 
     async with environment(in_the_usual_folder(arguments), to_stderr()) as env, env.executor.trial() as sandbox:
         entries = await profile_cases(Trial(sandbox, library.workspace, env.workdir), store, skill)

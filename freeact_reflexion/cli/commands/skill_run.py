@@ -1,14 +1,16 @@
 """`skills run`: call a skill with no agent, unless one is asked to repair it."""
 
+import asyncio
+import importlib
 import sys
 from argparse import Namespace
 from typing import TYPE_CHECKING
 
+from ...app.sandbox_choice import environment
 from ...common.masking import Masker
 from ...common.signatures import kind
 from ...errors import InputError
 from ...events import Usage
-from ...executor import Executor
 from ...skills.drift.guarding import GuardedCall, call_guarded
 from ...skills.drift.store import ProfileStore
 from ...skills.library import Library
@@ -20,6 +22,7 @@ from .skill_packages import provide_packages
 from .skills import in_the_usual_folder, library_of, mark_skills_for_review, to_stderr
 
 if TYPE_CHECKING:
+    from ...executor import Executor
     from .skill_model import SkillModel
 
 _WAYS_OUT = "To run it all the same, add --accept-drift. To have a model fix the skill, add --repair."
@@ -27,15 +30,16 @@ _HOW_TO_WIDEN = "To take such inputs as usual from now on, run this at a termina
 
 
 async def run(arguments: Namespace) -> int:
-    from ...app.launch import environment
-
     library = library_of(arguments)
-    mark_skills_for_review(library)
     name, _, function = arguments.name.partition(".")
     skill, repaired = library.get(name), None
     _require_runnable(arguments, skill, function)
     model = _model_for(arguments, library, skill)
-    async with environment(in_the_usual_folder(arguments), to_stderr()) as env:
+    async with environment(in_the_usual_folder(arguments), to_stderr(), wait_for_kernel=False) as env:
+        await asyncio.to_thread(mark_skills_for_review, library)
+        skill = library.get(name)
+        await asyncio.to_thread(importlib.import_module, "pydantic.fields")  # It reads the profiles.
+        await env.executor.started()
         has_packages = await provide_packages(arguments, env.executor, library, skill)
         call = await _call(arguments, env.executor, library, skill, function, model)
         # A mistyped path, a provider's fault or a missing package is not the skill's fault.
@@ -88,7 +92,12 @@ def _model_for(arguments: Namespace, library: Library, skill: Skill) -> "SkillMo
 
 
 async def _call(
-    arguments: Namespace, executor: Executor, library: Library, skill: Skill, function: str, model: "SkillModel | None"
+    arguments: Namespace,
+    executor: "Executor",
+    library: Library,
+    skill: Skill,
+    function: str,
+    model: "SkillModel | None",
 ) -> GuardedCall:
     words, timeout = arguments.words, arguments.step_timeout
     async with executor.screening_tool_calls(None, None, caller=await model.answers(executor.mask) if model else None):
@@ -99,7 +108,7 @@ async def _call(
 
 
 async def _repair(
-    arguments: Namespace, executor: Executor, library: Library, skill: Skill, call: GuardedCall
+    arguments: Namespace, executor: "Executor", library: Library, skill: Skill, call: GuardedCall
 ) -> Skill | None:
     """The skill's new version, if the model has made one."""
     from ...app.repair import repair

@@ -85,7 +85,7 @@ class DockerBackend:
     def __init__(self, engine: aiodocker.Docker, facts: Json, image_id: str, first_id: str = "") -> None:
         self._engine = engine
         self._facts = facts
-        self.image_id = image_id
+        self.image_id = self.identity = image_id
         self._first_id = first_id or image_id  # Installed packages outlast an upgrade of the image.
 
     def guest_path(self, path: PurePath) -> str:
@@ -100,6 +100,9 @@ class DockerBackend:
 
     def confined(self) -> "DockerBackend":
         return self
+
+    async def another(self) -> "DockerBackend":
+        return DockerBackend(engine_client(), self._facts, self.image_id, self._first_id)
 
     async def launch(self, spec: SandboxSpec) -> Transport:
         # If the caller is cancelled midway, the container must still be found and removed.

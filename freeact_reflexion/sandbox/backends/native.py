@@ -12,7 +12,6 @@ from pathlib import Path
 from ...common.optional import NATIVE_SANDBOX
 from ...errors import SandboxError
 from ..guest_code import BOOTSTRAP
-from ..lent_packages import lent_folder
 from ..spec import SandboxSpec
 from ..transport import Transport
 
@@ -40,7 +39,7 @@ def readable_roots() -> list[Path]:
 
 class NativeBackend:
     def __init__(self, confined: bool) -> None:
-        self.name = "native" if confined else "none"
+        self.name = self.identity = "native" if confined else "none"
         if sys.platform == "win32":
             raise SandboxError("On Windows the sandbox needs Docker. Start Docker Desktop, or use WSL.")
         if confined and (reason := NATIVE_SANDBOX.why_absent()):
@@ -55,11 +54,18 @@ class NativeBackend:
     def confined(self) -> "NativeBackend":
         return NativeBackend(confined=True)
 
+    async def another(self) -> "NativeBackend":
+        return self
+
     async def launch(self, spec: SandboxSpec) -> Transport:
         project = spec.python
         identity = project.identity if project else f"{sys.prefix} {sys.version}"
         packages, shared = spec.environments(f"native-{hashlib.sha256(os.fsencode(identity)).hexdigest()[:12]}")
-        lent = lent_folder(project, spec.packages) if project else None
+        lent = None
+        if project:
+            from ..lent_packages import lent_folder
+
+            lent = lent_folder(project, spec.packages)
         read = [*readable_roots(), packages, spec.outputs, *spec.skills, *(g.path for g in spec.grants)]
         read += filter(None, [shared, lent, *(project.needs_beside(read) if project else ())])
         write = [*map(Path, SYSTEM_WRITABLE), *(g.path for g in spec.grants if not g.read_only)]

@@ -9,9 +9,6 @@ from importlib import resources
 from pathlib import Path
 from typing import IO
 
-from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name
-
 from ...errors import InputError
 from ..toolkit import DATA_PACKAGES, FONT_PACKAGE, SYSTEM_TOOLS
 
@@ -63,6 +60,9 @@ class Recipe:
         _write_archive(file, texts, self._wheel_files())
 
     def _available(self, *requirements: str) -> list[str]:
+        from packaging.requirements import Requirement
+        from packaging.utils import canonicalize_name
+
         present = {canonicalize_name(wheel.name.partition("-")[0]) for wheel in self._wheel_files()}
         return [text for text in requirements if not self.wheels or Requirement(text).name in present]
 

@@ -3,7 +3,7 @@
 import asyncio
 from argparse import Namespace
 
-from ...app import launch
+from ...app.sandbox_choice import environment
 from ...environment import Environment
 from ...errors import FreeactError, SandboxError
 from ...events import Emit
@@ -47,6 +47,6 @@ class LazyEnvironment:
         await asyncio.wait([self._holder])
 
     async def _hold(self) -> None:
-        async with launch.environment(self._settings, self._emit) as self.started:
+        async with environment(self._settings, self._emit) as self.started:
             self._ready.set()
             await self._closing.wait()

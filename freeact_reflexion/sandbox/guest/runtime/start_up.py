@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import importlib.machinery
+import json
 import os
 import platform
 import site
@@ -25,6 +26,15 @@ def adapt(settings: dict[str, Any]) -> None:
         no_procfs.install()
         os.environ.update(no_procfs.resource_variables(settings["memory"]))
     _extend_environment(packages.site_packages(settings["packages"]), settings["is_projects"])
+
+
+def describe(settings: dict[str, Any]) -> None:
+    """Tell the host now what a model's first request needs, so that the model can think while the kernel starts."""
+    if settings["describe"]:
+        from ..services import surroundings
+
+        found = surroundings.describe(**settings["describe"], layers=packages.layers(settings))
+        print(json.dumps({"msg_type": "described", "content": found}), flush=True)
 
 
 def _set_time_zone(settings: dict[str, Any]) -> None:

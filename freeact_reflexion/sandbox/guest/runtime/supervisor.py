@@ -55,14 +55,14 @@ class Supervisor:
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)
 
-    def serve(self) -> None:
+    def serve(self, received: bytes) -> None:
         wake, waker = socket.socketpair()
         waker.setblocking(False)
         signal.set_wakeup_fd(waker.fileno(), warn_on_full_buffer=False)
         signal.signal(signal.SIGCHLD, lambda *_: None)
         self.poller.watch(wake.fileno(), partial(self.on_child_exit, wake))
         self.poller.watch(self.from_host, self.on_host_data)
-        self.start_kernel(None)
+        self.receive(received)
         flushed = 0.0
         while True:
             self.poller.dispatch(FLUSH_SECONDS if self.output.waiting else None)
@@ -83,6 +83,9 @@ class Supervisor:
         data = os.read(self.from_host, 2**20)
         if not data:
             raise EOFError
+        self.receive(data)
+
+    def receive(self, data: bytes) -> None:
         self.inbox += data
         if b"\n" in data:
             *lines, self.inbox = self.inbox.split(b"\n")
@@ -94,6 +97,7 @@ class Supervisor:
         if kind == "execute_request":
             self.begin(message)
         elif kind == "start_kernel":
+            self.settings["tools"] = message["content"]["tools"]
             self.start_kernel(message["content"]["from"], message["content"]["clear_up"])
         elif kind == "release":
             self.release(message["content"]["name"])
@@ -250,7 +254,8 @@ class Supervisor:
             caller.sendall(json.dumps(content).encode())
 
 
-def main(settings: Json) -> None:
+def main(settings: Json, received: bytes) -> None:
+    """`received` is what the bootstrap has read past its own message."""
     settings.update(json.loads(os.environ.pop("FREEACT_LAUNCHER", "{}")))
     if settings["launcher"]:
         os.set_inheritable(settings["launcher"], False)
@@ -278,6 +283,6 @@ def main(settings: Json) -> None:
     gc.enable()  # The bootstrap has switched it off.
     supervisor = Supervisor(settings)
     try:
-        supervisor.serve()
+        supervisor.serve(received)
     except (EOFError, BrokenPipeError):
         os._exit(0)  # The container's init, or the launcher, ends whatever we leave behind.

@@ -7,32 +7,37 @@ import contextlib
 import itertools
 import os
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 from ..diagnostics import recorder
+from ..runtime.packages import site_packages
 
 MAX_ENTRIES = 5_000
 MAX_FOLDERS_OPENED = 40
 MAX_NAMES_IN_FOLDER = 1_000
 
 
-def describe(folder: str, packages: list[str], guidance: str, size: int) -> dict[str, Any]:
-    """`packages` are those to look for. `guidance` names a file, of which `size` bytes are read."""
+def describe(folder: str, packages: list[str], guidance: str, size: int, layers: Sequence[str] = ()) -> dict[str, Any]:
+    """`packages` are those to look for. `guidance` names a file, of which `size` bytes are read.
+
+    `layers` are environments that are not on the import path yet.
+    """
     recorder.opened_files(or_earlier=False)  # This ends the recording, so that file does not count as data.
     found = _scanned(folder, MAX_ENTRIES)
     return {
         "python": ".".join(map(str, sys.version_info[:2])),
-        "packages": _versions(packages),
+        "packages": _versions(packages, [*map(site_packages, layers), *sys.path]),
         "entries": _entries(found),
         "is_whole": len(found) < MAX_ENTRIES,
         "guidance": base64.b64encode(_start_of(os.path.join(folder, guidance), size)).decode(),
     }
 
 
-def _versions(wanted: list[str]) -> dict[str, str]:
+def _versions(wanted: list[str], path: list[str]) -> dict[str, str]:
     """From the names of the packages' records, since importlib.metadata is slow to import."""
     found: dict[str, str] = {}
-    for place in filter(os.path.isabs, sys.path):
+    for place in filter(os.path.isabs, path):
         for entry in _scanned(place, MAX_ENTRIES):
             if entry.name.endswith(".dist-info"):
                 name, _, version = entry.name[: -len(".dist-info")].partition("-")
