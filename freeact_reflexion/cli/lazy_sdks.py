@@ -8,6 +8,7 @@ import importlib
 import os
 import re
 import sys
+import threading
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
@@ -36,8 +37,10 @@ class _Loader(SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
         """Import each name from its own module when it is asked for. For any other, run the package as usual."""
         origins = _origins(self.get_source(self.name) or "")
+        running, has_begun = threading.RLock(), False
 
         def look_up(name: str) -> Any:
+            nonlocal has_begun
             if name in origins:
                 source, original = origins[name]
                 value = getattr(importlib.import_module(source, self.name), original)
@@ -45,8 +48,12 @@ class _Loader(SourceFileLoader):
                 return value
             if PathFinder.find_spec(name, module.__path__):
                 return importlib.import_module(f".{name}", self.name)
-            vars(module).pop("__getattr__", None)
-            SourceFileLoader.exec_module(self, module)
+            with running:  # Another thread may be halfway through.
+                if not has_begun:
+                    has_begun = True
+                    SourceFileLoader.exec_module(self, module)
+            if name not in vars(module) and module.__getattr__ is look_up:
+                raise AttributeError(f"module {self.name!r} has no attribute {name!r}")
             return getattr(module, name)
 
         module.__getattr__ = look_up  # type: ignore[method-assign]

@@ -9,6 +9,7 @@ import sys
 from typing import NoReturn
 
 from ..common.text import visible
+from . import lazy_sdks
 from .arguments import PROGRAM, parse
 from .terminal.error_messages import describe, exit_status
 from .terminal.yes_or_no import agrees, can_ask, tell
@@ -22,6 +23,7 @@ def main() -> NoReturn:
             stream.reconfigure(errors="replace")
     gc.set_threshold(50_000)  # Importing an SDK makes many objects and no garbage.
     sys.setswitchinterval(0.0005)  # While a thread imports, each system call of the event loop waits this long.
+    lazy_sdks.install()
     status = execute(sys.argv[1:])
     gc.freeze()  # Spares a last collection over all of them.
     sys.exit(status)
@@ -57,9 +59,7 @@ def _dispatch(words: list[str]) -> int:
     import asyncio
 
     from ..app import config, folders
-    from . import lazy_sdks
 
-    lazy_sdks.install()
     given = config.complete(arguments, may_ask=can_ask())
     folders.settle(arguments, given, agrees if can_ask() else None, tell)
     module, _, function = arguments.handler.partition(".")

@@ -66,7 +66,7 @@ async def load(client: SandboxClient, path: str, pickles: Pickles, mask: Masker)
             return Loaded(names, lost, {key: as_said(text, mask) for key, text in value["versions"].items()})
         if reply["status"] != "died" or client.gone:
             break
-        await client.reset(None, clear_up=False)
+        await client.start_kernel()
         marks = re.findall(r"\x1e(\d{1,9})\x1e", "".join(printed))
         if not marks or int(marks[-1]) >= len(entries):
             break

@@ -3,6 +3,8 @@
 import importlib
 import re
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 from support import cli, code
@@ -43,7 +45,12 @@ def test_a_lazy_package_offers_all_that_the_real_one_does(here, monkeypatch):
         "from .one import A as A, B as Renamed  # C, D\nfrom .two import (\n    C as C,  # E\n    D,\n)\n"
         "from .three import *\nfrom . import four\nOWN = A + C\n"
     )
-    for name, source in {"one": "A, B = 1, 2", "two": "C, D = 3, 4", "three": "E = 5", "four": "F = 6"}.items():
+    for name, source in {
+        "one": "A, B = 1, 2",
+        "two": "C, D = 3, 4",
+        "three": "import time; time.sleep(0.1); E = 5",
+        "four": "F = 6",
+    }.items():
         (package / f"{name}.py").write_text(source)
     monkeypatch.syspath_prepend(here)
     monkeypatch.setattr(sys, "meta_path", list(sys.meta_path))
@@ -54,5 +61,6 @@ def test_a_lazy_package_offers_all_that_the_real_one_does(here, monkeypatch):
     assert "sdk.two" not in sys.modules
     assert (sdk.C, sdk.D) == (3, 4)
     assert "sdk.three" not in sys.modules
-    assert (sdk.E, sdk.OWN) == (5, 4)
+    with ThreadPoolExecutor() as threads:
+        assert list(threads.map(partial(getattr, sdk), ["E", "OWN", "E"])) == [5, 4, 5]
     assert not hasattr(sdk, "B")

@@ -52,6 +52,7 @@ def test_every_job_that_the_host_names_is_a_function_of_the_guest():
 
 async def test_execute_keeps_state_streams_masks_and_describes_failures(sandbox):
     live, remarks = [], []
+    assert await sandbox.early_description() is None  # Its kernel has started.
     await sandbox.execute("import os\ndef look(row):\n    return row['Total']")
     source = "print(os.environ['TOKEN'])\n!false\nlook({'total': 1})"
     result = await sandbox.execute(source, on_output=live.append, on_remarks=remarks.append)

@@ -11,7 +11,7 @@ import pytest
 
 from freeact_reflexion.sandbox import guest_code
 
-SUPERVISOR = "def main(settings):\n    print({!r}, main.__code__.co_filename == __file__)\n"
+SUPERVISOR = "def main(settings, received):\n    print({!r}, main.__code__.co_filename == __file__)\n"
 
 
 @pytest.fixture
@@ -20,7 +20,7 @@ def supervisor(here):
     file = here / "guest/runtime/supervisor.py"
     file.parent.mkdir(parents=True)
     (here / "guest/__init__.py").touch()
-    file.with_name("start_up.py").write_text("def adapt(settings): pass")
+    file.with_name("start_up.py").write_text("adapt = describe = lambda settings: None")
     file.write_text(SUPERVISOR.format("bytecode"))
     compileall.compile_dir(here / "guest", quiet=2, invalidation_mode=py_compile.PycInvalidationMode.TIMESTAMP)
     changed = file.stat().st_mtime
@@ -33,7 +33,7 @@ def boot(here, cache_tag=sys.implementation.cache_tag):
     code = {"cache_tag": cache_tag, "files": guest_code._package("freeact_guest", here / "guest")}
     message, env = json.dumps({"code": code, "settings": {}}), {"TMPDIR": str(here)}
     command = [sys.executable, "-c", guest_code.BOOTSTRAP]
-    return subprocess.check_output(command, input=message, text=True, env=env).split()
+    return subprocess.check_output(command, input=f"{message}\n", text=True, env=env).split()
 
 
 @pytest.fixture(autouse=True)

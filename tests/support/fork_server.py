@@ -16,7 +16,7 @@ import time
 LIBRARIES = """
     aiodocker aiohttp asyncio chardet dulwich.ignore filelock genai_prices httpcore2 httpx2 markdown_it
     openai.resources.chat packaging.requirements psutil pydantic rich.console rich.markdown rich.syntax
-    snowballstemmer tornado.websocket yaml
+    snowballstemmer yaml
 """
 
 
