@@ -195,7 +195,10 @@ class Notice(Event):
 
 @dataclass(frozen=True)
 class Progress(Event):
-    """A slow preparation, such as a download. It is over when `done` reaches `total`."""
+    """A slow preparation, such as a download. It is over when `done` reaches `total`.
+
+    A `total` of 1 means that the amount is not known. `detail` gives the time left, once that can be estimated.
+    """
 
     label: str
     done: int

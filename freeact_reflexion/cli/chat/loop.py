@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from rich.console import Console
 
 from ...errors import InputError
-from ...events import Event, Progress
+from ...events import Event
 from ..terminal.error_messages import describe
 from ..terminal.render import Renderer, spending
 from .keyboard import Interrupted, Keyboard
@@ -42,6 +42,7 @@ COMMANDS = {
     "clear": "start a new session",
     "quit": "leave, as Ctrl-D does",
 }
+_STARTING = "starting the sandbox"
 _KEYS = (
     "@file hands over a file. Alt-Enter or a closing \\ starts a new line. "
     "A line that you type during a turn steers it, and Ctrl-C stops it."
@@ -57,9 +58,7 @@ class Chat:
         self.ready: asyncio.Future[Commands] = asyncio.get_running_loop().create_future()
         self._screen = self.renderer.screen
         self._model_name = ""
-        self._starting = "starting the sandbox"
         self._job: asyncio.Future[Any] | None = None
-        self._typing = True
 
     async def run(self, model_name: str) -> str | None:
         """Return the session's id, if anything was said."""
@@ -76,10 +75,7 @@ class Chat:
         return commands.agent.session if commands and commands.has_session else None
 
     def on_start_event(self, event: Event) -> None:
-        if isinstance(event, Progress) and self._typing and self.keyboard.is_terminal:
-            self._starting = f"{event.label}: {event.done / (event.total or 1):.0%}"
-        else:
-            self.renderer(event)
+        self.renderer(event)
 
     def interrupt(self) -> None:
         self.keyboard.ahead.forget()  # As a terminal does at Ctrl-C.
@@ -87,7 +83,6 @@ class Chat:
             self._job.cancel()
 
     async def _next_message(self) -> str | None:
-        self._typing = True
         if self.keyboard.is_terminal:
             self._screen.line("")
         self._job = reading = asyncio.ensure_future(self.keyboard.message())
@@ -105,7 +100,6 @@ class Chat:
         except EOFError:
             return None
         finally:
-            self._typing = False
             reading.cancel()
             await asyncio.gather(reading, return_exceptions=True)
         return None if text is None or text.strip() in ("/quit", "/exit", "q") else text  # freeact's chat ends on q.
@@ -138,14 +132,16 @@ class Chat:
             self._screen.entry("", _KEYS)
             return
         if not self.ready.done():
-            self._screen.busy(self._starting)
+            self._screen.busy(_STARTING)
         commands = await asyncio.shield(self.ready)
         commands.steering = self.keyboard.steering
         await (getattr(commands, command[1])(command[2] or "") if command else commands.send(text))
 
     def _status(self) -> str:
+        if waits := self.renderer.waits(self._screen.console.width - 1):
+            return waits
         if not self.ready.done() or self.ready.exception():
-            return f"{self._model_name.rpartition('/')[2]} | {self._starting}"
+            return f"{self._model_name.rpartition('/')[2]} | {_STARTING}"
         agent = self.ready.result().agent
         return f"{agent.model.info.name.rpartition('/')[2]} | {agent.executor.backend.name} | {spending(agent.usage)}"
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from functools import cached_property
 
 from ... import events as e
 from ...common.text import counted, one_line, some_of
@@ -13,6 +14,7 @@ from .screen import Screen
 # Rendering is slow, so the rest of a longer reply is printed as it is.
 MAX_MARKDOWN = 50_000
 PLAIN_PIECE = 10_000
+SPINNER_WIDTH = 9
 
 _STYLES = {"verified": "green", "unverified": "dim", "failed": "red", "limit": "yellow", "error": "red"}
 _RESTORED = {"reset": "Reset", "undo": "Undid the last turn", "redo": "Redid the turn", "best": "Kept attempt {}"}
@@ -32,7 +34,7 @@ class Renderer:
         self._remarks = ""
         self._attempts, self._reply_size = 1, 0
         self._failing = self._returned = False
-        self._progress: dict[str, int] = {}
+        self._waits: dict[str, e.Progress] = {}
         self._subagents: dict[str, int] = {}
 
     def __call__(self, event: e.Event) -> None:
@@ -114,6 +116,7 @@ class Renderer:
                 for problem in restore_warnings(event):
                     screen.quiet(problem, "yellow")
             case e.TurnFinished(response):
+                self._waits.clear()
                 screen.pause()
                 if self._returned and response.text:
                     screen.markdown(response.text)
@@ -164,14 +167,30 @@ class Renderer:
             self.screen.output(self._remarks[start:].removesuffix("\n"), "red")
         self._remarks = ""
 
+    def waits(self, width: int) -> str:
+        """The waits that are under way, as one line. While the screen is not in use, the chat's prompt shows it."""
+        if not self._waits:
+            return ""
+        from .progress_bars import progress_bars
+
+        return progress_bars(list(self._waits.values()), width)
+
     def _show_progress(self, event: e.Progress) -> None:
-        share = event.done / (event.total or 1)
-        if self.screen.console.is_interactive:
-            room = max(0, self.screen.console.width - len(event.label) - 40)
-            self._busy(f"{event.label} [{'#' * int(share * 20):-<20}] {share:.0%} {event.detail[:room]}")
-        elif self._progress.get(event.label) != int(share * 10):
-            self._progress[event.label] = int(share * 10)
-            self.screen.quiet(f"{event.label}: {share:.0%}")
+        self._waits[event.label] = event
+        if event.done >= event.total:
+            del self._waits[event.label]
+        if not self.screen.console.is_interactive:
+            self._progress_lines(event)
+        elif self.screen.is_in_use and not (
+            self._reply or self._thought
+        ):  # A reply that is being written shows itself.
+            self._busy(self.waits(self.screen.console.width - SPINNER_WIDTH) or "working")
+
+    @cached_property
+    def _progress_lines(self) -> e.Emit:
+        from ...common.progress_lines import ProgressLines
+
+        return ProgressLines(self.screen.quiet)
 
     def _busy(self, status: str) -> None:
         if not self._replaying:

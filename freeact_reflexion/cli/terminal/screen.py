@@ -25,6 +25,7 @@ _KITTY_PIECE = 4096
 class Screen:
     def __init__(self, console: Console) -> None:
         self.console = console
+        self.is_in_use = False
         self._plain = not console.encoding.startswith("utf")
         self._live: contextlib.ExitStack | None = None
         self._status = ""
@@ -113,9 +114,11 @@ class Screen:
 
     @contextlib.contextmanager
     def in_use(self) -> Iterator["Screen"]:
+        self.is_in_use = True
         try:
             yield self
         finally:
+            self.is_in_use = False
             self.pause()
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[RenderableType]:
