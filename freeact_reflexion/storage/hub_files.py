@@ -7,8 +7,9 @@ and the client only links them into its cache. Importing this needs the `local` 
 import hashlib
 import re
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from http import HTTPStatus
 from pathlib import Path
 
@@ -22,6 +23,8 @@ from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
 # A download is given up after this many tries in a row that get no further.
 MAX_IDLE_TRIES = 4
 PAUSE_SECONDS = 1.0
+# The checksum keeps up with the download in steps of this size, so that no long wait follows it.
+CHECKSUM_STEP_BYTES = 2**23
 
 
 @dataclass(frozen=True)
@@ -78,18 +81,19 @@ class HubFile:
         self._partial.parent.mkdir(parents=True, exist_ok=True)
         for _ in range(2):  # What an earlier download left may be what is damaged.
             self._partial.touch()
-            self._complete_partial(on_progress)
-            if _size_of(self._partial) == self.size and _has_checksum(self._partial, self.etag):
+            checksum = _Checksum(self._partial, self.etag, self.size)
+            self._complete_partial(checksum, on_progress)
+            if _size_of(self._partial) == self.size and checksum.matches():
                 self._partial.replace(self._blob)
                 return
             self._partial.unlink()
         raise OSError(f"{self.name} arrived damaged twice: it does not match the hub's checksum")
 
-    def _complete_partial(self, on_progress: Callable[[int], None]) -> None:
+    def _complete_partial(self, checksum: "_Checksum", on_progress: Callable[[int], None]) -> None:
         furthest, idle_tries = _size_of(self._partial), 0
         while _size_of(self._partial) < self.size:
             try:
-                self._append_rest(on_progress)
+                self._append_rest(checksum, on_progress)
                 cause = "the hub sent only a part"
             except httpx2.TransportError as error:
                 cause = str(error) or type(error).__name__
@@ -102,7 +106,7 @@ class HubFile:
             else:
                 raise OSError(f"{self.name}: {cause}")
 
-    def _append_rest(self, on_progress: Callable[[int], None]) -> None:
+    def _append_rest(self, checksum: "_Checksum", on_progress: Callable[[int], None]) -> None:
         url = hub.hf_hub_url(self.model, self.name, revision=self.revision)
         headers = {**build_hf_headers(token=self.token), "Accept-Encoding": "identity"}
         if start := _size_of(self._partial):
@@ -110,14 +114,30 @@ class HubFile:
         timeout = constants.HF_HUB_DOWNLOAD_TIMEOUT
         with hub.get_session().stream("GET", url, headers=headers, timeout=timeout, follow_redirects=True) as response:
             response.raise_for_status()
-            # A server may ignore the range, and send the whole file.
-            with self._partial.open("ab" if response.status_code == HTTPStatus.PARTIAL_CONTENT else "wb") as file:
+            is_rest = response.status_code == HTTPStatus.PARTIAL_CONTENT
+            if not is_rest:  # A server may ignore the range, and send the whole file.
+                checksum.start_over()
+            with self._partial.open("ab" if is_rest else "wb") as file:
                 for chunk in response.iter_bytes():
                     file.write(chunk)
                     file.flush()  # The process may be killed at any moment.
                     on_progress(min(file.tell(), self.size))
                     if file.tell() > self.size:
                         return
+                    if file.tell() - checksum.bytes_read >= CHECKSUM_STEP_BYTES:
+                        checksum.catch_up()
+
+
+def fetch_all(files: Sequence[HubFile], on_progress: Callable[[int, int], None]) -> list[Path]:
+    """`on_progress` gets the number of their bytes that are here, and that of all their bytes."""
+    here, total = {file: file.bytes_here() for file in files}, sum(file.size for file in files)
+
+    def report(file: HubFile, count: int) -> None:
+        here[file] = count
+        on_progress(sum(here.values()), total)
+
+    on_progress(sum(here.values()), total)
+    return [file.fetch(partial(report, file)) for file in files]
 
 
 def discard_damaged(paths: Iterable[Path]) -> list[str]:
@@ -125,26 +145,46 @@ def discard_damaged(paths: Iterable[Path]) -> list[str]:
     damaged = []
     for path in filter(Path.is_symlink, paths):
         blob = path.parent / path.readlink()
-        if not (blob.exists() and _has_checksum(blob, blob.name)):
+        if not (blob.exists() and _Checksum(blob, blob.name, _size_of(blob)).matches()):
             blob.unlink(missing_ok=True)
             path.unlink(missing_ok=True)
             damaged.append(path.name)
     return damaged
 
 
-def _has_checksum(path: Path, etag: str) -> bool:
-    """The hub gives a large file's SHA-256, and a small one's id in git. A mirror may give its SHA-1, or none."""
-    if re.fullmatch("[0-9a-f]{64}", etag):
-        hashes = [hashlib.sha256()]
-    elif re.fullmatch("[0-9a-f]{40}", etag):
-        hashes = [hashlib.sha1(b"blob %d\0" % _size_of(path)), hashlib.sha1()]
-    else:
-        return True
-    with path.open("rb") as file:
-        while chunk := file.read(2**20):
-            for each in hashes:
-                each.update(chunk)
-    return any(each.hexdigest() == etag for each in hashes)
+class _Checksum:
+    """The checksum of a file that may still be growing to `size`.
+
+    The hub gives a large file's SHA-256, and a small one's id in git. A mirror may give its SHA-1, or none.
+    """
+
+    def __init__(self, path: Path, etag: str, size: int) -> None:
+        self._path = path
+        self._etag = etag
+        self._size = size
+        self.start_over()
+
+    def start_over(self) -> None:
+        self.bytes_read = 0
+        self._hashes = []
+        if re.fullmatch("[0-9a-f]{64}", self._etag):
+            self._hashes = [hashlib.sha256()]
+        elif re.fullmatch("[0-9a-f]{40}", self._etag):
+            self._hashes = [hashlib.sha1(b"blob %d\0" % self._size), hashlib.sha1()]
+
+    def catch_up(self) -> None:
+        with self._path.open("rb") as file:
+            file.seek(self.bytes_read)
+            while chunk := file.read(2**20):
+                self.bytes_read += len(chunk)
+                for each in self._hashes:
+                    each.update(chunk)
+
+    def matches(self) -> bool:
+        if not self._hashes:
+            return True
+        self.catch_up()
+        return any(each.hexdigest() == self._etag for each in self._hashes)
 
 
 def _size_of(path: Path) -> int:

@@ -22,6 +22,7 @@ def hub(monkeypatch, here):
     with Hub({"maker/model": {NAME: CONTENT, "empty.json": b""}}) as server:
         server.stand_in(monkeypatch, here / "hub")
         monkeypatch.setattr(hub_files, "PAUSE_SECONDS", 0)
+        monkeypatch.setattr(hub_files, "CHECKSUM_STEP_BYTES", 10_000)
         yield server
 
 
