@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,10 @@ from huggingface_hub import try_to_load_from_cache
 from tokenizers import Tokenizer, Truncation
 
 from ..common.masking import without_surrogates
-from ..storage.hub_files import HubFile, discard_damaged
+from ..common.progress import Meter, wait_reporting
+from ..common.progress_lines import ProgressLines
+from ..storage.hub_files import HubFile, discard_damaged, fetch_all
+from .store_access import TurnNotices
 from .words import seems_foreign
 
 FILES = ("onnx/model_quantized.onnx", "tokenizer.json")
@@ -41,7 +45,11 @@ class MiniLM:
         elif len(paths) == len(FILES):
             return cls(*paths)
         on_notice(f"Downloading {model} for recall by meaning: 23 MB, once.")
-        return cls(*(str(HubFile.look_up(model, name, REVISION).fetch()) for name in FILES))
+        meter = Meter("Downloading the recall model")
+        download = partial(_download, model, meter)
+        if isinstance(on_notice, TurnNotices):
+            return cls(*wait_reporting(download, meter, on_notice.emit, on_notice.task))
+        return cls(*wait_reporting(download, meter, ProgressLines(on_notice), None))
 
     def encode(self, text: str) -> bytes:
         text = without_surrogates(text[:MAX_CHARACTERS])
@@ -60,3 +68,7 @@ class MiniLM:
 
     def _tokens(self, text: str) -> list[int]:
         return list(self._tokenizer.encode(text, padding=None, truncation=Truncation(MAX_TOKENS)).ids)
+
+
+def _download(model: str, meter: Meter) -> list[str]:
+    return list(map(str, fetch_all([HubFile.look_up(model, name, REVISION) for name in FILES], meter.advance_bytes)))

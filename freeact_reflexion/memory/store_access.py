@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from ..core.context import RunContext
 from ..errors import InputError
-from ..events import Notice
+from ..events import Event, Notice
 from .protocol import LessonStore
 
 T = TypeVar("T")
@@ -33,11 +33,20 @@ class StoreAccess:
             return None
 
 
+class TurnNotices:
+    """An `on_notice` with which a worker thread can tell the user something. It is made in the turn's `task`."""
+
+    def __init__(self, ctx: RunContext) -> None:
+        self.task = asyncio.current_task()
+        self._loop = asyncio.get_running_loop()
+        self._ctx = ctx
+
+    def __call__(self, text: str) -> None:
+        self.emit(Notice(text))
+
+    def emit(self, event: Event) -> None:
+        self._loop.call_soon_threadsafe(self._ctx.emit, event)
+
+
 def notices_to(ctx: RunContext) -> Callable[[str], None]:
-    """A function with which a worker thread can tell the user something."""
-    loop = asyncio.get_running_loop()
-
-    def on_notice(text: str) -> None:
-        loop.call_soon_threadsafe(ctx.emit, Notice(text))
-
-    return on_notice
+    return TurnNotices(ctx)

@@ -1,16 +1,21 @@
 """Fetches a public data set once, and keeps it in the user's cache."""
 
+import asyncio
 import hashlib
 import json
 import sys
 import urllib.parse
 import urllib.request
+from functools import partial
 from http.client import HTTPException
 from pathlib import Path
 
 import platformdirs
 
 from ..common.addresses import is_local
+from ..common.loop_thread import running_loop
+from ..common.progress import Meter, wait_reporting
+from ..common.progress_lines import lines_on_stderr
 from ..errors import InputError
 from . import rows, settings
 from .workspace import StrPath
@@ -31,7 +36,9 @@ def local_copy(path: StrPath | None, source: str) -> Path:
     if not (folder / name).exists():
         print(f"Downloading {source}, once.", file=sys.stderr)
         try:
-            content = _hub_rows(*source.split(":")[1:]) if source.startswith("hub:") else _fetch(source)
+            fetch = partial(_hub_rows, *source.split(":")[1:]) if source.startswith("hub:") else partial(_fetch, source)
+            task = asyncio.current_task() if running_loop() else None
+            content = wait_reporting(fetch, Meter("Downloading the data set"), lines_on_stderr(), task)
             folder.mkdir(parents=True, exist_ok=True)
             (folder / "draft").write_bytes(content)
             (folder / "draft").replace(folder / name)
