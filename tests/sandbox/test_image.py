@@ -1,5 +1,6 @@
 """Which image is used, and what a build does where parts of it cannot be had. CI builds the real images."""
 
+import asyncio
 import io
 import re
 import tarfile
@@ -11,10 +12,12 @@ from support import need, of_kind, why_no_docker
 from support.wheels import make_wheel
 
 from freeact_reflexion.cli.commands import doctor
+from freeact_reflexion.common import progress
 from freeact_reflexion.errors import SandboxError
-from freeact_reflexion.events import Notice
+from freeact_reflexion.events import Notice, Progress
 from freeact_reflexion.programming.languages import language_named
 from freeact_reflexion.sandbox.backends import image
+from freeact_reflexion.sandbox.backends.build_steps import BuildSteps
 from freeact_reflexion.sandbox.backends.recipe import DEFAULT_BASE, DEFAULT_TAG, FIRST_TAG, Recipe
 
 
@@ -86,6 +89,37 @@ async def test_a_build_goes_on_without_tools_that_cannot_be_installed(absent, le
     await image.build(engine, Recipe(), events.append)
     assert [name for name in ("DATA_PACKAGES", "SYSTEM_TOOLS") if not engine.built_with[name]] == left_out
     assert [notice.text.split()[-1] for notice in of_kind(events, Notice)[1:]] == [f"{name})." for name in absent]
+
+
+async def test_the_slow_steps_of_the_dockerfile_make_up_a_builds_progress_unless_they_are_cached():
+    recipe, context = Recipe(system_packages=("rustc",)), io.BytesIO()
+    recipe.write_context(context)
+    steps, amounts = BuildSteps(recipe.arguments()), set()
+    async for item in Engine().build(context, "tag", {}, {}):
+        steps.read(item["stream"])
+        if "/opt/sandbox ]" in item["stream"]:
+            steps.read("---> Using cache")
+        amounts.add(steps.done)
+    steps.read("Step 16/16 : LABEL")
+    assert len(amounts) == 4
+    assert steps.done == steps.total
+
+
+async def test_a_pull_is_said_to_be_done_once_and_is_reported_while_the_registry_is_quiet(monkeypatch):
+    monkeypatch.setattr(progress, "TICK_SECONDS", 0.01)
+    engine, events = Engine(), []
+
+    async def pull(name, stream):
+        yield {"status": "Pulling from library"}
+        yield {"status": "Downloading", "id": "a", "progressDetail": {"current": 10**7, "total": 4 * 10**7}}
+        while len(of_kind(events, Progress)) < 2:
+            await asyncio.sleep(0.01)
+
+    engine.pull = pull
+    await image.obtain(engine, "theirs", events.append)
+    assert "once" in events[0].text
+    assert events[2].detail.endswith("10.0 of 40.0 MB")
+    assert events[-1].done == events[-1].total
 
 
 async def test_a_build_fails_without_what_a_language_needs():

@@ -7,9 +7,10 @@ from collections.abc import AsyncIterator
 
 import aiodocker
 
+from ...common.cancelling import uninterrupted
 from ...common.text import as_on_screen, one_line
 from ...errors import InputError, SandboxError
-from ...events import Emit, Notice, Progress
+from ...events import Emit, Notice
 from ..transport import Json
 from .docker import ENGINE_ERRORS, describe
 from .recipe import DEFAULT_TAG, FIRST_TAG, HomeRecipe, Recipe
@@ -97,23 +98,26 @@ async def first_id(engine: aiodocker.Docker, image_id: str) -> str:
 async def _run_build(
     engine: aiodocker.Docker, recipe: Recipe | HomeRecipe, arguments: dict[str, str], labels: dict[str, str], emit: Emit
 ) -> None:
-    label, done, total, complaint, argument = "Building the image", 0, 1, "", ""
-    with tempfile.TemporaryFile() as context:
-        await asyncio.to_thread(recipe.write_context, context)
-        options: Json = {"tag": recipe.tag, "buildargs": arguments, "labels": labels, "forcerm": True}
-        try:
-            async for item in engine.images.build(fileobj=context, encoding="identity", stream=True, **options):
-                line = one_line(as_on_screen(item.get("stream", "")), 200)
-                if step := re.match(r"Step (\d+)/(\d+)(?: ?: ARG (\w+))?", line, re.IGNORECASE):
-                    done, total, argument, complaint = int(step[1]) - 1, int(step[2]), step[3] or argument, ""
-                elif "error" in line.lower() or line.startswith("E: "):
-                    complaint = line
-                if line:
-                    emit(Progress(label, done, total, line))
-        except ENGINE_ERRORS as error:
-            raise _BuildError(complaint or describe(error), argument) from error
-        finally:
-            emit(Progress(label, total, total))
+    from ...common.progress import reporting
+    from .build_steps import BuildSteps
+
+    steps, complaint, argument = BuildSteps(arguments), "", ""
+    options: Json = {"tag": recipe.tag, "buildargs": arguments, "labels": labels, "forcerm": True}
+    async with reporting("Building the image", emit) as meter:
+        with tempfile.TemporaryFile() as context:
+            await uninterrupted(asyncio.to_thread(recipe.write_context, context))
+            try:
+                async for item in engine.images.build(fileobj=context, encoding="identity", stream=True, **options):
+                    line = one_line(as_on_screen(item.get("stream", "")), 200)
+                    if step := re.match(r"Step (\d+)/(\d+)(?: ?: ARG (\w+))?", line, re.IGNORECASE):
+                        argument, complaint, meter.note = step[3] or argument, "", f"step {step[1]} of {step[2]}"
+                    elif "error" in line.lower() or line.startswith("E: "):
+                        complaint = line
+                    steps.read(line)
+                    if steps.has_begun:
+                        meter.advance(steps.done, steps.total)
+            except ENGINE_ERRORS as error:
+                raise _BuildError(complaint or describe(error), argument) from error
 
 
 async def find(engine: aiodocker.Docker, name: str) -> str | None:
@@ -126,20 +130,20 @@ async def find(engine: aiodocker.Docker, name: str) -> str | None:
 
 
 async def _pull(engine: aiodocker.Docker, name: str, emit: Emit) -> None:
+    from ...common.progress import reporting
+
     # With no tag at all, the engine would pull every tag.
     tagged = name if re.search("[:@]", name.rpartition("/")[2]) else f"{name}:latest"
     items: AsyncIterator[Json] = engine.images.pull(tagged, stream=True)
-    label, layers = f"Pulling {name}", dict[str, Json]()
+    layers = dict[str, Json]()
     try:
-        # An unreachable registry can stay silent for minutes.
-        await asyncio.wait_for(anext(items, None), REGISTRY_SECONDS)
-        async for item in items:
-            if item.get("status") == "Downloading" and item["progressDetail"].get("total"):
-                layers[item["id"]] = item["progressDetail"]
-                done, total = (sum(x.get(k, 0) for x in layers.values()) for k in ("current", "total"))
-                emit(Progress(label, min(done, total - 1), total))
+        async with reporting(f"Pulling {name}", emit) as meter:
+            # An unreachable registry can stay silent for minutes.
+            await asyncio.wait_for(anext(items, None), REGISTRY_SECONDS)
+            emit(Notice(f"Pulling the image {name}. This is done once."))
+            async for item in items:
+                if item.get("status") == "Downloading" and item["progressDetail"].get("total"):
+                    layers[item["id"]] = item["progressDetail"]
+                    meter.advance_bytes(*(sum(x.get(k, 0) for x in layers.values()) for k in ("current", "total")))
     except ENGINE_ERRORS as error:
         raise SandboxError(f"{name} cannot be pulled ({describe(error)})") from error
-    finally:
-        if layers:
-            emit(Progress(label, 1, 1))
