@@ -25,6 +25,7 @@ from .events import (
 from .executor import Executor
 from .memory.store import Memory
 from .models.base import Model
+from .models.local.model import report_first_run
 from .rules.keeping import RuleConfirmer
 from .run_options import Options, RunOptions, bounded, checked_task
 from .sessions.approvals import checked_decision, require_pending
@@ -86,6 +87,8 @@ class CodeActAgent:
         workspace = executor.workspace
         if workspace.parent and isinstance(memory, Memory) and not memory.is_inside(workspace.root):
             raise InputError("With user=, each user has their own memory. Leave out memory=, which others could share.")
+        for given in (model, reflector_model or model, sub_model or model):
+            report_first_run(given, executor._emit)
         self.model = model
         if session_id is None:
             self.session = find_session(workspace, session) if session else new_id()

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from ..events import Emit, Notice
 from ..models.base import ModelInfo, Price
 from ..models.catalog import EMBEDDED, load_model
-from ..models.local.model import LocalModel
+from ..models.local.model import LocalModel, report_first_run, start_loading
 from ..models.model_options import ModelOptions
 from ..models.remote import RemoteModel
 from .request_settings import headers_from, request_options_from
@@ -25,9 +25,16 @@ class Models:
     def all(self) -> list[Chosen]:
         return [model for model in (self.actor, self.reflector, self.sub, *self.rotation) if model]
 
-    async def prepare(self) -> None:
+    async def check(self) -> None:
+        """Raise if one of them cannot be used. Nothing is downloaded."""
         for model in self.all:
             await model.prepare()
+
+    async def prepare(self) -> None:
+        """After the check, a local model gets ready in the background, while the caller starts the sandbox."""
+        await self.check()
+        if isinstance(self.actor, LocalModel):
+            start_loading(self.actor)
 
 
 def choose_models(arguments: Namespace, emit: Emit, on_screen: Emit | None = None) -> Models:
@@ -43,13 +50,18 @@ def choose_models(arguments: Namespace, emit: Emit, on_screen: Emit | None = Non
     }
     actor = load_model(a.model_name, **_shared(a, True), **own)  # type: ignore[misc]
     if a.model_name is None and actor.info.name == EMBEDDED:
-        keys = "ANTHROPIC_API_KEY, GEMINI_API_KEY or OPENAI_API_KEY"
-        emit(Notice(f"No model key, so using the small embedded model (3.4 GB). For far better work, set {keys}."))
+        from ..models.local.alternatives import alternatives
+
+        better = alternatives("ANTHROPIC_API_KEY, GEMINI_API_KEY or OPENAI_API_KEY")
+        emit(Notice(f"No model key, so using the small embedded model. For far better work, {better}."))
     if isinstance(actor, RemoteModel) and actor.given_url:
         (on_screen or emit)(Notice(_what_is_in_force(actor.info)))
     reflector = another_model(a.reflector_model, a, actor) if a.reflector_model else None
     sub = another_model(a.sub_model, a, actor) if a.sub_model else None
-    return Models(actor, reflector, [another_model(name, a, actor) for name in a.rotate_model], sub)
+    models = Models(actor, reflector, [another_model(name, a, actor) for name in a.rotate_model], sub)
+    for model in models.all:
+        report_first_run(model, emit)
+    return models
 
 
 def another_model(name: str, arguments: Namespace, first: Chosen) -> Chosen:

@@ -16,7 +16,7 @@ from ..core.context import RunContext
 from ..core.hooks import Hooks
 from ..core.prompt import Prompt
 from ..environment import execution_environment
-from ..events import AttemptFinished, Event, Response, Verdict
+from ..events import AttemptFinished, Event, Progress, Response, Verdict
 from ..memory.store import Memory
 from ..models.prose import ProseModel
 from ..programming import InternalTestingEnv, ReflexionAgent, TestingEnv
@@ -71,7 +71,12 @@ async def fresh_agent(
 async def run_task(agent: CodeActAgent, task: str, setup: Setup, **options: Any) -> tuple[list[Event], Response]:
     usual: dict[str, Any] = {key: getattr(setup, key) for key in ("attempts", "strategy", "max_steps", "step_timeout")}
     turn = agent.run(task, **usual | options)
-    return [event async for event in turn.stream()], await turn.response()
+    events = []
+    async for event in turn.stream():
+        events.append(event)
+        if isinstance(event, Progress) and setup.on_event:
+            setup.on_event(event)
+    return events, await turn.response()
 
 
 def final_answer(text: str) -> str:

@@ -43,7 +43,9 @@ async def test_it_acts_through_the_loop_can_be_cancelled_and_keeps_its_logs_to_i
     assert of_kind(events, e.ActionFinished)
     assert events[-1].response.usage.output_tokens > 0
     assert ticks > 10
-    assert capfd.readouterr() == ("", "")
+    printed = capfd.readouterr()
+    assert not printed.out
+    assert "mistralrs" not in printed.err
 
 
 async def test_a_folder_that_is_no_model_is_refused(model, here):

@@ -1,6 +1,7 @@
 """Finding and downloading a local model, from a loopback hub. A stand-in takes the engine's place."""
 
 import contextlib
+import json
 import os
 import random
 import shutil
@@ -10,10 +11,10 @@ import sys
 
 import psutil
 import pytest
-from support import ROOT, need, of_kind, wait_until
+from support import ROOT, cli, need, of_kind, wait_until
 from support.hub import Hub
 
-from freeact_reflexion import InputError, LocalModel, Message, ModelError, Request
+from freeact_reflexion import CodeActAgent, InputError, LocalModel, Message, ModelError, Request
 from freeact_reflexion import events as e
 from freeact_reflexion.common.optional import EMBEDDED_MODEL
 
@@ -111,6 +112,52 @@ async def test_a_download_resumes_after_its_program_was_ended(hub, here, ending)
     assert hub.sent == EACH_ONCE
     assert cached(here) == NEEDED
     assert not list(here.rglob("*.incomplete"))
+
+
+def test_a_first_run_says_the_size_and_the_quicker_way_and_a_later_one_says_nothing_of_a_download(hub, kind):
+    words = ("run", "Hello.", "--model-name", "local/maker/whole", "--sandbox", kind)
+    first = cli(*words, env={"STAND_IN": "write=compute"})
+    assert first.stdout == "Yes.\n"
+    assert first.stderr.count("Downloading maker/whole: 0.3 MB, once.") == 1
+    assert "ANTHROPIC_API_KEY" in first.stderr
+    assert "Preparing the model: " in first.stderr
+    assert "\x1b" not in first.stderr
+    events = [json.loads(line) for line in cli(*words, "--events").stdout.splitlines()]
+    assert not [event for event in events if "ownload" in str(event)]
+
+
+def test_doctor_downloads_nothing(hub, here):
+    no_docker = {"DOCKER_HOST": f"unix://{here}/absent.sock"}
+    report = json.loads(cli("doctor", "--json", "--model-name", "local/maker/whole", env=no_docker).stdout)
+    assert report["model"]["ok"]
+    assert not hub.sent
+
+
+async def test_a_model_that_the_machine_cannot_take_is_refused_before_any_byte(hub, here):
+    (here / "engine/sitecustomize.py").write_text(
+        "import shutil, types\nshutil.disk_usage = lambda path: types.SimpleNamespace(free=400_000)"
+    )
+    with pytest.raises(ModelError, match=r"needs 0\.4 MB of disk"):
+        await use()
+    assert not hub.sent
+
+
+async def test_a_program_that_does_not_stream_its_turn_hears_of_the_download_by_on_event(hub, start):
+    env = await start(on_event=(events := []).append)
+    with contextlib.closing(LocalModel("maker/whole")) as model:
+        await CodeActAgent(model, env.executor).run("Hello.").response()
+    assert "Downloading maker/whole" in " ".join(notice.text for notice in of_kind(events, e.Notice))
+
+
+async def test_a_call_shows_the_progress_of_a_download_that_a_cancelled_call_began(hub):
+    async def first_progress(model):
+        async with contextlib.aclosing(model.stream(Request("", ()))) as items:
+            return await anext(item async for item in items if isinstance(item, e.Progress) and item.total > 1)
+
+    hub.faults = [("hang", 1000)]
+    with contextlib.closing(LocalModel("maker/whole")) as model:
+        await first_progress(model)
+        assert (await first_progress(model)).label == "Downloading"
 
 
 async def test_a_cached_file_that_was_damaged_is_fetched_again_and_no_other(hub, here):

@@ -57,15 +57,16 @@ async def test_after_a_stall_every_call_is_answered_and_later_starts_do_not_wait
 
 
 async def test_slow_work_is_no_stall_but_a_hang_on_the_kept_copy_is_and_a_second_is_an_error(loads, monkeypatch):
-    monkeypatch.setenv("STAND_IN", "write=compute,read=hang,plain=hang")
+    monkeypatch.setenv("STAND_IN", "write=compute")
     with contextlib.closing(LocalModel("local/model")) as model:
         assert "stalled" not in await said(model)
         model.close()
+        monkeypatch.setenv("STAND_IN", "read=hang,plain=hang")
         await model.prepare()  # This loads the kept copy, while no call is waiting.
-        wait_until(lambda: len(loads()) == 2 and not psutil.pid_exists(int(loads()[1][1])))
+        wait_until(lambda: len(loads()) == 3 and not psutil.pid_exists(int(loads()[2][1])))
         with pytest.raises(ModelError, match="stalled while loading"):
             await said(model)
-    assert [kind for kind, _ in loads()] == ["write", "read", "plain"]
+    assert [kind for kind, _ in loads()] == ["write", "read", "read", "plain"]
 
 
 def test_a_worker_that_is_stuck_with_the_gil_ends_when_its_owner_is_killed(loads, monkeypatch):

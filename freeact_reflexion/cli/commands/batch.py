@@ -14,7 +14,7 @@ from ...app.batch_file import Job, read_jobs
 from ...app.model_choice import Models, choose_models
 from ...common.text import one_line
 from ...errors import FreeactError, InputError
-from ...events import Emit, Response, TurnFinished
+from ...events import Emit, Progress, Response, TurnFinished
 from ...run_options import RunOptions
 from ...storage import trust
 from ...storage.jsonlines import Json
@@ -94,6 +94,8 @@ async def _do(job: Job, arguments: Namespace, models: Models, options: RunOption
         try:
             async for event in agent.run(job.task, **options | more | {"check": checks}).stream():
                 response = event.response if isinstance(event, TurnFinished) else response
+                if isinstance(event, Progress) and not own.scheduler:
+                    show(event)
         except FreeactError as error:
             response = response if response.session else Response("", "error", str(error))
     return {"id": job.id, "task": job.task, **as_json(response), "workdir": str(own.workdir), "limits": _limits(own)}

@@ -68,7 +68,7 @@ async def _keys(arguments: Namespace) -> str:
 
 async def _model(arguments: Namespace) -> str:
     models = choose_models(arguments, lambda event: None)
-    await models.prepare()
+    await models.check()
     known = prices.priced(models.actor.info, Usage()).cost is not None
     return models.actor.info.name + ("" if known else "; its price is unknown, and --price sets it.")
 

@@ -29,8 +29,6 @@ async def run(a: Namespace) -> int:
     models = choose_models(a, show)
     dataset = load_dataset(a.dataset, a.path, a.solver, a.scorer)
     folder = trust.resolve(Path(a.output or workspace.evaluations / re.sub(r"[^\w.-]", "-", dataset.name)))
-    if not a.scheduler:
-        await models.prepare()
     limits = {key: getattr(a, key) for key in ("sandbox", "ipybox_tag", "network", "max_steps", "step_timeout")}
     setup = Setup(
         models.actor,
@@ -42,6 +40,8 @@ async def run(a: Namespace) -> int:
         **limits,
     )
     with renderer.screen.in_use():
+        if not a.scheduler:
+            await models.prepare()
         summary = await evaluate(
             dataset,
             setup,

@@ -13,6 +13,7 @@ from ...models.base import Model, Request
 from ...models.catalog import EMBEDDED
 from ...models.cost_warnings import CostWarnings
 from ...models.live_answers import LiveAnswers
+from ...models.local.model import report_first_run
 from ...models.model_client import Budget, ModelClient, Reply, mask_credentials, require_price
 from ...models.reply_cache import ReplyCache
 from ...models.throttle import ThrottledModel
@@ -44,6 +45,7 @@ class SkillModel:
         self.budget = Budget(a.max_cost, a.max_total_tokens)
         self._cache = ReplyCache(library.workspace)
         self._show = show
+        report_first_run(self._model, show)
 
     async def answers(self, mask: Masker) -> LiveAnswers:
         async def call(model: Model, request: Request) -> Reply:

@@ -11,8 +11,8 @@ from functools import cache, partial
 from typing import Any, Unpack
 
 from ...common.optional import EMBEDDED_MODEL
-from ...errors import ContextOverflowError, InputError, ModelError
-from ...events import Event, Notice, Progress, TextChunk, ThinkingChunk, Usage
+from ...errors import ContextOverflowError, FreeactError, InputError, ModelError
+from ...events import Emit, Event, Notice, TextChunk, ThinkingChunk, Usage
 from ..base import RETRY_TEMPERATURE, Completion, ModelInfo, Price, Request
 from ..model_options import ModelOptions, check_options
 from .process import WorkerProcess
@@ -26,6 +26,7 @@ MAX_CRITIQUE_TOKENS = 100
 CACHE_SHARE = 0.5
 MIN_CACHE_BYTES = 2**30
 _ERRORS = {"input": InputError, "overflow": ContextOverflowError, "engine": ModelError}
+_TEXT_EVENTS = {"text": TextChunk, "thinking": ThinkingChunk, "notice": Notice}
 
 
 class LocalModel:
@@ -51,11 +52,13 @@ class LocalModel:
         self._model_id = model_id
         self._options = options
         self._worker: WorkerProcess | None = None
+        self._on_event: Emit | None = None
+        self._loading: asyncio.Task[None] | None = None
 
     async def prepare(self) -> None:
-        """Find out that the model exists. If it is already here, begin to load it."""
-        async for _ in self._ask({"job": "locate"}):
-            pass
+        """Find out that the model exists, and that the machine can take it. If it is already here, begin to load it."""
+        if not self._loading:  # Or this would wait behind the download.
+            await self._do("locate")
 
     async def stream(self, request: Request) -> AsyncIterator[Event | Completion]:
         """Generate a reply, and yield it as it is written."""
@@ -76,10 +79,10 @@ class LocalModel:
             async for kind, value in answers:
                 if kind == "end":
                     yield Completion(value[0], Usage(*value[1:]))
-                elif kind == "progress":
-                    yield Progress(*value)
+                elif kind in ("notice", "first-run progress") and self._on_event:
+                    self._on_event(value)
                 else:
-                    yield {"text": TextChunk, "thinking": ThinkingChunk, "notice": Notice}[kind](value)
+                    yield value
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A process that is sent this model with many jobs, as a Dask worker is, loads it once."""
@@ -89,6 +92,12 @@ class LocalModel:
         """Free the model's memory. The next call loads it again."""
         if self._worker:
             self._worker.stop()
+
+    async def _do(self, job: str) -> None:
+        async with contextlib.aclosing(self._ask({"job": job})) as answers:
+            async for _, event in answers:
+                if self._on_event:
+                    self._on_event(event)
 
     async def _ask(self, order: dict[str, Any]) -> Any:
         """Yield the worker's answers. If it stalls while loading, a new one is asked, which does without the copy."""
@@ -106,12 +115,13 @@ class LocalModel:
                     if answer[0] in _ERRORS:
                         raise _ERRORS[answer[0]](answer[1])
                     worker.has_replied |= answer[0] == "end"
-                    yield answer
+                    kind, value = answer
+                    yield kind, _TEXT_EVENTS[kind](value) if kind in _TEXT_EVENTS else value
             finally:
                 worker.cancel(number)
             if answer[0] == "done":
                 return
-            yield "notice", "The engine stalled while loading the model, and is started again."
+            yield "notice", Notice("The engine stalled while loading the model, and is started again.")
 
     def _ready_worker(self) -> WorkerProcess:
         if self._worker and _is_bloated(self._worker):
@@ -121,6 +131,23 @@ class LocalModel:
             self._worker = WorkerProcess(self._model_id, after_stall=bool(self._worker and self._worker.stalled))
             weakref.finalize(self, self._worker.stop)
         return self._worker
+
+
+def report_first_run(model: object, emit: Emit) -> None:
+    """Send a local model's download and preparation to `emit`, and not into a stream that nobody may be showing."""
+    if isinstance(model, LocalModel):
+        model._on_event = emit
+
+
+def start_loading(model: LocalModel) -> asyncio.Task[None]:
+    """Download, prepare and load it in the background. After a failure, its next call tries again and raises."""
+
+    async def load() -> None:
+        with contextlib.suppress(FreeactError):
+            await model._do("load")
+
+    model._loading = model._loading or asyncio.create_task(load())
+    return model._loading
 
 
 def _is_bloated(worker: WorkerProcess) -> bool:

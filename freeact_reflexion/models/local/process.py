@@ -14,6 +14,7 @@ from typing import Any
 import platformdirs
 
 from ...common.text import as_on_screen, one_line
+from ...events import Event
 from ...storage import settings
 
 
@@ -24,6 +25,9 @@ class WorkerProcess:
     """
 
     def __init__(self, model_id: str, after_stall: bool = False) -> None:
+        from .alternatives import alternatives
+        from .stages import Stage, StageReporter
+
         self.alive = True
         self.stalled = False
         self.has_replied = False
@@ -55,7 +59,10 @@ class WorkerProcess:
         )
         kept = platformdirs.user_cache_path("freeact-reflexion") / "models"
         token = settings.lookup("HF_TOKEN")
-        self._outbox.put({"model": model_id, "cache": str(kept), "token": token, "after_stall": after_stall})
+        first = {"model": model_id, "cache": str(kept), "token": token, "after_stall": after_stall}
+        self._outbox.put({**first, "advice": alternatives()})
+        self._stages = StageReporter(self._process.pid, self._report)
+        self._stages.begin(Stage("Looking for the model"))
         for job in (self._write, self._read):
             threading.Thread(target=job, daemon=True).start()
 
@@ -92,6 +99,7 @@ class WorkerProcess:
 
     def stop(self) -> None:
         self.alive = False
+        self._stages.close()
         for process in (self._process, self._watchdog):
             process.kill()
             process.wait()
@@ -121,13 +129,25 @@ class WorkerProcess:
                 self._deliver(number, self._last_answer or ("engine", f"The local model stopped: {cause}"))
 
     def _receive(self, number: int, kind: str, value: Any) -> None:
-        if kind == "loading":
+        from .stages import Stage
+
+        if kind == "stage":
+            self._stages.begin(Stage(**value) if value else None)
+        elif kind == "bytes":
+            self._stages.advance(*value)
+        elif kind == "loading":
             self._loaded = threading.Event()
             threading.Thread(target=self._watch_load, args=(self._loaded, value), daemon=True).start()
         elif kind == "loaded":
             self._loaded.set()
         else:
+            if kind not in ("text", "thinking", "notice"):
+                self._stages.begin(None, after_failure=kind not in ("end", "done"))
             self._deliver(number, (kind, value))
+
+    def _report(self, event: Event, once: bool) -> None:
+        """The call that has waited longest hears of it. The one that began the stage may have been cancelled."""
+        self._deliver(min(list(self._listeners), default=0), ("first-run progress" if once else "progress", event))
 
     def _watch_load(self, loaded: threading.Event, copy: str | None) -> None:
         """`copy` is the folder of the kept copy that is being read or written, if there is one."""

@@ -5,23 +5,27 @@ import json
 import time
 from collections.abc import Callable
 from fnmatch import fnmatch
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import huggingface_hub as hub
 from huggingface_hub.errors import HfHubHTTPError, HFValidationError
 
+from ...common.progress import bytes_of, size
 from ...common.text import one_line
 from ...errors import InputError, ModelError
-from ...storage.hub_files import HubFile, discard_damaged
+from ...storage.hub_files import HubFile, discard_damaged, fetch_all
 
 _WANTED = ["*.json", "*.safetensors", "*.jinja", "tokenizer.model"]
 _UNWANTED = ["*/*", "consolidated*"]
+_REPORT_SECONDS = 0.2
 
 
 class ModelFiles:
-    def __init__(self, model_id: str, token: str | None) -> None:
+    """`advice` says how to do without a local model."""
+
+    def __init__(self, model_id: str, token: str | None, advice: str) -> None:
+        self._advice = advice
         self._model_id = model_id
         self._token = token
         self._missing: list[HubFile] = []
@@ -55,8 +59,21 @@ class ModelFiles:
                 return
         self._missing = self._list_files()
 
+    def weight_bytes(self) -> int:
+        if self.folder:
+            return sum(path.stat().st_size for path in self.folder.glob("*.safetensors") if _is_wanted(path.name))
+        return sum(file.size for file in self._missing if file.name.endswith(".safetensors"))
+
+    def disk_needs(self) -> dict[Path, int]:
+        """The bytes that are still to be downloaded, by the folder that they go to."""
+        if self.folder:
+            return {}
+        return {Path(hub.constants.HF_HUB_CACHE): sum(file.size - file.bytes_here() for file in self._missing)}
+
     def fetch(self, say: Callable[[str, Any], None]) -> Path:
         """Return the folder, once its files are whole. Those from the hub are checked against their checksums."""
+        if self._cached_weights:
+            say("stage", {"label": "Checking the download", "once": True})
         if damaged := discard_damaged(self._cached_weights):
             say("notice", f"The cached copy of {', '.join(damaged)} is damaged, and is downloaded again.")
             self.folder = None
@@ -66,34 +83,28 @@ class ModelFiles:
         return self.folder
 
     def _download(self, say: Callable[[str, Any], None]) -> Path:
-        here = {file.name: file.bytes_here() for file in self._missing}
-        total = sum(file.size for file in self._missing) or 1
-        reported = 0.0
+        here, total = sum(file.bytes_here() for file in self._missing), sum(file.size for file in self._missing)
+        reported = float("-inf")
 
-        def amount() -> str:
-            return f"{sum(here.values()) / 1e9:.1f} of {total / 1e9:.1f} GB"
-
-        def report(name: str, count: int) -> None:
+        def report(done: int, total: int) -> None:
             nonlocal reported
-            here[name] = count
-            if time.monotonic() - reported > 0.2:
+            if time.monotonic() - reported > _REPORT_SECONDS:
                 reported = time.monotonic()
-                say("progress", ["Downloading", min(sum(here.values()), total - 1), total, amount()])
+                say("bytes", [done, total])
 
-        if any(here.values()):
-            say("notice", f"Resuming the download of {self._model_id} at {amount()}.")
-        else:
-            say("notice", f"Downloading {self._model_id}: {total / 1e9:.1f} GB, once.")
+        what = f"Downloading {self._model_id}: {size(total)}, once."
+        if here:
+            what = f"Resuming the download of {self._model_id} at {bytes_of(here, total)}."
+        say("notice", f"{what} If you stop it, the next run resumes. To skip the wait, {self._advice}.")
+        say("stage", {"label": "Downloading", "once": True})
         try:
-            paths = [file.fetch(partial(report, file.name)) for file in self._missing]
+            paths = fetch_all(self._missing, report)
         except Exception as error:
             self._missing = []  # The hub may have changed by the next try.
             raise ModelError(
                 f"The download of {self._model_id} failed ({one_line(str(error))}). "
                 "Try again: it resumes where it stopped."
             ) from error
-        finally:
-            say("progress", ["Downloading", total, total])
         return paths[-1].parent
 
     def _list_files(self) -> list[HubFile]:

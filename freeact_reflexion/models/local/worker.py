@@ -17,8 +17,9 @@ from typing import Any
 import psutil
 
 from ...common.text import one_line
-from ...errors import ContextOverflowError, InputError
+from ...errors import ContextOverflowError, InputError, ModelError
 from ..parsing import ReplyParser
+from .resources import COPY_SHARE, memory_warning, require_disk, require_memory
 from .weights import ModelFiles
 
 # The engine has no vector code for Q8_0 on CPUs without VNNI, and then reads eight times slower.
@@ -32,64 +33,59 @@ CIRCLE_CHARACTERS = 120
 # When sampling, a token needs this share of the likeliest one's chance. Rarer ones derail small models.
 MIN_P = 0.1
 _CLOSING_FENCE = "\n```\n"
+# Weights are compressed from the type that they are stored in. Left to itself, the engine would first widen them
+# to 32 bits, which gives the same copy and takes twice the memory.
+_STORED_TYPES = {"bfloat16": "BF16", "float16": "F16"}
 
 Say = Callable[[str, Any], None]
 
 
 class Engine:
-    def __init__(self, files: ModelFiles, cache: Path, after_stall: bool = False) -> None:
-        self.files = files
+    def __init__(self, files: ModelFiles, cache: Path, advice: str, after_stall: bool = False) -> None:
+        self._files = files
         self._cache = cache
+        self._advice = advice
         self._after_stall = after_stall
         self._runner: Any = None
         self._thinks = False
 
+    def locate(self) -> None:
+        """Find the model. If it has yet to be downloaded or prepared, make sure that the machine can take it."""
+        self._files.locate()
+        if self._runner or self._has_copy():
+            return
+        self._remove_old_drafts()
+        weight_bytes, needs = self._files.weight_bytes(), self._files.disk_needs()
+        require_memory(weight_bytes, self._advice)
+        if not (self._files.folder and self._does_without_copy(self._files.folder)):
+            needs[self._cache] = round(weight_bytes * COPY_SHARE)
+        require_disk(needs, self._advice)
+
     def load(self, say: Say, only_if_quick: bool = False) -> None:
         """The first load quantises the weights and keeps the result, which later loads reuse."""
-        if self._runner or (only_if_quick and not self.files.folder):
+        if self._runner or (only_if_quick and not self._has_copy()):
             return
-        folder = self.files.folder
-        if not (folder and (only_if_quick or (self._cache / _cache_key(folder)).exists())):
-            folder = self.files.fetch(say)
-        kept = self._cache / _cache_key(folder)
-        stall_mark = kept.with_suffix(".stalled")
-        if self._after_stall:
-            self._give_up_copy(kept, stall_mark)
-        if only_if_quick and not kept.exists():
-            return
-        import mistralrs
-
-        def start(which: Any, copy: Path | None, **options: Any) -> None:
-            say("loading", copy and str(copy))  # The owner watches for a stall, since the engine may hold the GIL.
+        folder = self._files.folder
+        if not (folder and self._has_copy()):
+            if warning := memory_warning(self._files.weight_bytes()):
+                say("notice", warning)
+            folder = self._files.fetch(say)
+        if self._does_without_copy(folder):
+            self._load_without_copy(folder, say)
+        elif self._has_copy():
             try:
-                self._runner = mistralrs.Runner(which, token_source="none", max_seqs=1, prefix_cache_n=4, **options)
-            finally:
-                say("loaded", None)
-
-        plain: Any = mistralrs.Which.Plain
-        if self._after_stall or (stall_mark.exists() and not kept.exists()):
-            hint = f" To try again to keep one, delete {stall_mark}." * stall_mark.exists()
-            say("notice", f"Loading the model without a kept copy, since the engine stalled on that.{hint}")
-            start(plain(str(folder)), None, in_situ_quant=_quantisation(folder))
-        elif kept.exists():
-            try:
-                start(plain(str(kept), from_uqff=sorted(map(str, kept.glob("*.uqff")))), kept)
+                self._load_copy(folder, say)
             except BaseException:  # A panic is not an Exception.
-                shutil.rmtree(kept, ignore_errors=True)
+                shutil.rmtree(self._copy_of(folder), ignore_errors=True)
         if not self._runner:
-            say("notice", "Preparing the model for this machine. Later starts are quicker.")
-            self._remove_old_drafts()
-            draft = self._cache / f"draft-{os.getpid()}"
-            draft.mkdir(parents=True, exist_ok=True)
-            start(plain(str(folder), write_uqff=str(draft / "model.uqff")), draft, in_situ_quant=_quantisation(folder))
-            with contextlib.suppress(OSError):  # Another process was quicker.
-                draft.rename(kept)
-            shutil.rmtree(draft, ignore_errors=True)
+            self._write_copy(folder, say)
+            self._load_copy(folder, say)
         templates = [*folder.glob("*.jinja"), folder / "tokenizer_config.json"]
         self._thinks = any(b"</think>" in path.read_bytes() for path in templates)
 
     def reply(self, order: dict[str, Any], say: Say, cancelled: Callable[[], bool]) -> None:
         self.load(say)
+        say("stage", {"label": "Reading the prompt"})
         text = "".join(message["content"] for message in order["messages"])
         read = len(self._runner.tokenize_text(text, False, None)) + 5 * len(order["messages"]) + 4
         window = self._runner.max_sequence_length()
@@ -104,6 +100,8 @@ class Engine:
             text = ""
             for chunk in self._generate(order, stop_at or order["stop_at"]):
                 choice, written = chunk.choices[0], written + 1
+                if written == 1:
+                    say("stage", {"label": "Writing the reply"})
                 if choice.delta.reasoning_content:
                     self._thinks = False  # The engine takes the thinking out for us.
                     say("thinking", choice.delta.reasoning_content)
@@ -129,12 +127,56 @@ class Engine:
         )
         return self._runner.send_chat_completion_request(request)
 
-    def _give_up_copy(self, kept: Path, stall_mark: Path) -> None:
+    def _copy_of(self, folder: Path) -> Path:
+        return self._cache / _cache_key(folder)
+
+    def _has_copy(self) -> bool:
+        return bool(self._files.folder and self._copy_of(self._files.folder).exists())
+
+    def _stall_mark(self, folder: Path) -> Path:
         """The mark spares later starts the wait. Its name changes with the engine's version."""
-        self._remove_old_drafts()
-        shutil.rmtree(kept, ignore_errors=True)
-        with contextlib.suppress(OSError):
-            stall_mark.touch()
+        return self._copy_of(folder).with_suffix(".stalled")
+
+    def _does_without_copy(self, folder: Path) -> bool:
+        return self._after_stall or (self._stall_mark(folder).exists() and not self._has_copy())
+
+    def _write_copy(self, folder: Path, say: Say) -> None:
+        """The runner that writes it is dropped, since it would compute in the stored type."""
+        import mistralrs
+
+        # Only with this quantisation does the engine's memory tell how far it is.
+        weight_bytes = self._files.weight_bytes() if _quantisation(folder) == QUANTISATION else 0
+        say("stage", {"label": "Preparing the model", "once": True, "weight_bytes": weight_bytes})
+        say("notice", "Preparing the model for this machine, once. Later starts are quicker.")
+        draft = self._cache / f"draft-{os.getpid()}"
+        draft.mkdir(parents=True, exist_ok=True)
+        source: dict[str, Any] = {"write_uqff": str(draft / "model.uqff")}
+        config = _config(folder)
+        if stored_type := _STORED_TYPES.get(config.get("dtype") or config.get("torch_dtype", "")):
+            source["dtype"] = getattr(mistralrs.ModelDType, stored_type)
+        try:
+            _start_runner(folder, source, draft, say, in_situ_quant=_quantisation(folder))
+            with contextlib.suppress(OSError):  # Another process was quicker.
+                draft.rename(self._copy_of(folder))
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+
+    def _load_copy(self, folder: Path, say: Say) -> None:
+        say("stage", {"label": "Loading the model"})
+        kept = self._copy_of(folder)
+        self._runner = _start_runner(kept, {"from_uqff": sorted(map(str, kept.glob("*.uqff")))}, kept, say)
+
+    def _load_without_copy(self, folder: Path, say: Say) -> None:
+        mark = self._stall_mark(folder)
+        if self._after_stall:
+            self._remove_old_drafts()
+            shutil.rmtree(self._copy_of(folder), ignore_errors=True)
+            with contextlib.suppress(OSError):
+                mark.touch()
+        hint = f" To try again to keep one, delete {mark}." * mark.exists()
+        say("notice", f"Loading the model without a kept copy, since the engine stalled on that.{hint}")
+        say("stage", {"label": "Loading the model"})
+        self._runner = _start_runner(folder, {}, None, say, in_situ_quant=_quantisation(folder))
 
     def _remove_old_drafts(self) -> None:
         for left_over in self._cache.glob("draft-*"):
@@ -142,13 +184,30 @@ class Engine:
                 shutil.rmtree(left_over, ignore_errors=True)
 
 
+def _start_runner(folder: Path, source: dict[str, Any], copy: Path | None, say: Say, **options: Any) -> Any:
+    """`copy` is the folder of the kept copy that is being read or written, if there is one."""
+    import mistralrs
+
+    plain: Any = mistralrs.Which.Plain
+    which = plain(str(folder), **source)
+    say("loading", copy and str(copy))  # The owner watches for a stall, since the engine may hold the GIL.
+    try:
+        return mistralrs.Runner(which, token_source="none", max_seqs=1, prefix_cache_n=4, **options)
+    finally:
+        say("loaded", None)
+
+
 def _goes_in_circles(text: str) -> bool:
     """Such a reply would run on to the token limit, which takes minutes on a CPU."""
     return text.count(text[-CIRCLE_CHARACTERS:]) >= 3
 
 
+def _config(folder: Path) -> Any:
+    return json.loads((folder / "config.json").read_bytes())
+
+
 def _quantisation(folder: Path) -> str:
-    width = json.loads((folder / "config.json").read_bytes()).get("hidden_size", BLOCK_WEIGHTS)
+    width = _config(folder).get("hidden_size", BLOCK_WEIGHTS)
     return QUANTISATION_OF_OTHER_WIDTHS if width % BLOCK_WEIGHTS else QUANTISATION
 
 
@@ -162,7 +221,8 @@ def main() -> None:
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # The engine logs to standard output.
     start = json.loads(sys.stdin.readline() or sys.exit())
-    engine = Engine(ModelFiles(start["model"], start["token"]), Path(start["cache"]), start["after_stall"])
+    files = ModelFiles(start["model"], start["token"], start["advice"])
+    engine = Engine(files, Path(start["cache"]), start["advice"], start["after_stall"])
     orders: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
     wanted: set[int] = set()
 
@@ -188,14 +248,19 @@ def main() -> None:
 
 def _carry_out(engine: Engine, order: dict[str, Any], say: Say, wanted: set[int]) -> None:
     try:
-        engine.files.locate()
+        engine.locate()
+        if order["job"] == "load":
+            engine.load(say)
         if order["job"] == "reply":
             engine.reply(order, say, lambda: order["number"] not in wanted)
         say("done", None)
         engine.load(say, only_if_quick=True)
+        say("stage", None)
     except InputError as error:
         say("input", str(error))
     except ContextOverflowError as error:
         say("overflow", str(error))
+    except ModelError as error:
+        say("engine", str(error))
     except Exception as error:
         say("engine", f"The local model failed: {one_line(str(error))}")
