@@ -1,6 +1,7 @@
 """The commands and their flags. This is all that `--help` loads."""
 
 import argparse
+import os
 from itertools import takewhile
 from typing import Any, NoReturn
 
@@ -22,8 +23,22 @@ class _Parser(argparse.ArgumentParser):
         raise InputError(f"{message[0].upper()}{message[1:]}. See `{self.prog} --help`.")
 
 
+class _PrintCompletion(argparse.Action):
+    """Prints and exits, as `--help` does. A shell runs this as it starts, so no settings are read or asked about."""
+
+    def __call__(self, parser: argparse.ArgumentParser, namespace: Any, shell: Any, flag: str | None = None) -> None:
+        from .commands import completion
+
+        completion.print_script(PROGRAM, shell)
+        parser.exit()
+
+
 def parse(words: list[str]) -> argparse.Namespace:
     """`handler` names the function that carries the command out."""
+    if "_ARGCOMPLETE" in os.environ:  # The completion script sets it.
+        from .commands import completion
+
+        completion.answer(build_parser()[0])
     parser, commands = build_parser(
         may_repair=not {"--repair", "-h", "--help"}.isdisjoint(takewhile("--".__ne__, words))
     )
@@ -96,6 +111,10 @@ def build_parser(may_repair: bool = True) -> tuple[argparse.ArgumentParser, list
     build.add_argument("--base", metavar="IMAGE", help="an image with Python to build on")
     build.add_argument("--with", dest="packages", metavar="PACKAGE", action="append", default=[], help="add a package")
     build.add_argument("--wheels", metavar="DIR", help="install from this folder alone")
+    purpose = "print the script that completes commands in your shell"
+    top.add_parser("completion", help=purpose, description=purpose).add_argument(
+        "shell", metavar="SHELL", choices=("bash", "zsh", "fish"), action=_PrintCompletion, help="bash, zsh or fish"
+    )
     return parser, list(top.choices)
 
 

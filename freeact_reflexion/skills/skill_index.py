@@ -36,7 +36,7 @@ class Index:
     def scan(self, libraries: Sequence[Path]) -> dict[str, Listed]:
         known = self._load() if self._known is None else self._known
         found = {}
-        for path, stamp in (pair for library in libraries for pair in _candidates(library)):
+        for path, stamp in (pair for library in libraries for pair in candidates(library)):
             found[path] = known[path] if path in known and known[path].stamp == stamp else _read(Path(path), stamp)
         # Listing skills must not make a workspace, which would change where a chat in this folder works.
         if self._cache.parents[1].is_dir() and any(known.get(path) is not listed for path, listed in found.items()):
@@ -74,7 +74,8 @@ def _read(path: Path, stamp: list[int]) -> Listed:
     return Listed(stamp, skill, views_of(skill))
 
 
-def _candidates(library: Path) -> Iterator[tuple[str, list[int]]]:
+def candidates(library: Path) -> Iterator[tuple[str, list[int]]]:
+    """The path of each entry that may be a skill, with a stamp that changes when its files do."""
     for name in sorted(os.listdir(library)) if library.is_dir() else []:
         if name.startswith((".", "_")):
             continue

@@ -14,7 +14,7 @@ from support.services import SERVICES
 from freeact_reflexion.cli import lazy_sdks
 
 OWN = ["serve", "telemetry", "tools.served_turn", "tools.subagents", "sandbox.value_format", "sessions.input_use"]
-LIBRARIES = ["acp", "mcp", "opentelemetry", "nest_asyncio2", "numpy", "pandas", "pyarrow", "dulwich"]
+LIBRARIES = ["acp", "argcomplete", "mcp", "opentelemetry", "nest_asyncio2", "numpy", "pandas", "pyarrow", "dulwich"]
 
 
 def test_a_plain_run_loads_no_feature_that_it_does_not_use(provider, docker):
