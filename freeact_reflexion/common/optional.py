@@ -10,7 +10,10 @@ from dataclasses import dataclass
 
 from ..errors import InputError
 
-_OTHER_PYTHON = "install under Python {0} or earlier, as with `make PYTHON=python{0}` after deleting .venv"
+_OTHER_PYTHON = (
+    "install under Python {0} or earlier: give uv or pipx `--python {0}`, "
+    "or in a clone delete .venv and run `make PYTHON=python{0}`"
+)
 
 
 @dataclass(frozen=True)
@@ -38,9 +41,7 @@ class OptionalPart:
             return None
         if no_wheel := self.why_no_wheel():
             return no_wheel
-        needed = f"the `{self.extra}` extra" if self.extra else f"the package {self.package}"
-        target = f"'.[{self.extra}]'" if self.extra else "."
-        return f"{self.name} needs {needed}: run `pip install {target}` in the project's folder. Or {self.instead}."
+        return f"{needs_install(self.name, self.extra, self.package)} Or {self.instead}."
 
     def why_no_wheel(self) -> str | None:
         """As `why_absent`, where installing again would not help."""
@@ -55,6 +56,14 @@ class OptionalPart:
             return f"{needs} Intel Macs. To do without it, {self.instead}. {arm}."
         where = f"Python {_dotted(python)}{' on Intel Macs' if is_intel_mac else ''}"
         return f"{needs} {where}. Either {self.instead}, or {_OTHER_PYTHON.format(_dotted(last))}."
+
+
+def needs_install(part: str, extra: str | None, package: str = "") -> str:
+    """A sentence with the command that installs the `extra`, or else the `package` of the base install."""
+    from .installer import how_to_add  # Only now, so that the program starts sooner.
+
+    needed = f"the `{extra}` extra" if extra else f"the package {package}"
+    return f"{part} needs {needed}: {how_to_add(extra)}."
 
 
 def _dotted(version: tuple[int, ...]) -> str:

@@ -6,6 +6,7 @@ import importlib.util
 import threading
 from pathlib import Path
 
+from ..common.optional import needs_install
 from ..errors import InputError
 from ..events import Verdict
 from ..prompts import prompt
@@ -20,7 +21,7 @@ _engine = threading.Lock()  # Its parser is shared by the whole process.
 
 def games(path: Path | None) -> list[Case]:
     if not importlib.util.find_spec("alfworld"):
-        raise InputError("ALFWorld needs the `alfworld` extra: pip install '.[alfworld]'")
+        raise InputError(needs_install("ALFWorld", "alfworld"))
     files = sorted(path.absolute().rglob("game.tw-pddl")) if path else []
     if not files:
         raise InputError("Give path= or --path a folder of game.tw-pddl files. `alfworld-download` fetches them.")

@@ -7,6 +7,7 @@ import os
 import re
 from urllib.parse import parse_qs, urlsplit
 
+from ..common.optional import needs_install
 from ..errors import InputError
 from ..storage import settings
 from .presets import Provider
@@ -71,7 +72,7 @@ def bedrock_account(model_id: str, has_key: bool) -> dict[str, str]:
             "base URL, and a Bedrock key as the API key."
         )
     if not importlib.util.find_spec("boto3"):
-        raise InputError("bedrock/ needs the `bedrock` extra: run `pip install '.[bedrock]'` in the project's folder.")
+        raise InputError(needs_install("bedrock/", "bedrock"))
     account = {"aws_region": _name_in_url("AWS_REGION", "AWS_DEFAULT_REGION")}
     if not has_key:
         # All from one place, so that a folder's keys do not outrank the profile that the user has chosen.

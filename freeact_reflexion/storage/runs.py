@@ -8,6 +8,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from ..common.optional import needs_install
 from ..common.text import one_line
 from ..errors import InputError
 from ..events import Emit, Notice, Progress
@@ -80,7 +81,7 @@ async def _on_cluster(jobs: Mapping[str, Job], address: str) -> AsyncGenerator[t
     try:
         import distributed
     except ImportError:
-        raise InputError("--scheduler needs the `cluster` extra: pip install '.[cluster]'") from None
+        raise InputError(needs_install("--scheduler", "cluster")) from None
     try:
         client = await distributed.Client(address, asynchronous=True, set_as_default=False, timeout=10)
     except (OSError, ValueError) as error:
