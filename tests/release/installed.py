@@ -1,4 +1,7 @@
-"""Run by .ci/package, in an empty folder, with the Python into which the package was installed."""
+"""Run by .ci/package, in an empty folder, with the Python into which the package was installed.
+
+Its argument is the start of the command with which that install would gain an extra.
+"""
 
 import asyncio
 import json
@@ -8,6 +11,7 @@ from importlib import resources
 from pathlib import Path
 
 from freeact_reflexion import CodeActAgent, ScriptedModel, execution_environment
+from freeact_reflexion.common.optional import needs_install
 from freeact_reflexion.evaluation import Setup, evaluate, load_dataset
 
 LOAD = "```python\nfrom load_table import load_table\nprint(load_table('t.csv')['n'].sum())\n```"
@@ -31,6 +35,8 @@ async def main():
     package = resources.files("freeact_reflexion")
     assert "site-packages" in str(package)
     assert all((package / name).is_file() for name in ("py.typed", "sandbox/backends/Dockerfile"))
+    advice = needs_install("It", "local")
+    assert f"`{sys.argv[1]} 'freeact-reflexion[local] @ " in advice, advice
     print(program("--version").strip(), "works on Python", sys.version.split()[0], "in the sandbox", env.sandbox)
 
 
