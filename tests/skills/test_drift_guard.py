@@ -8,6 +8,7 @@ import pty
 import shutil
 import subprocess
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 from support import PROGRAM, asked, cli, code, events_of, of_kind
@@ -15,7 +16,8 @@ from support import PROGRAM, asked, cli, code, events_of, of_kind
 from freeact_reflexion import InputError
 from freeact_reflexion import events as e
 from freeact_reflexion.checkpoints.objects import Objects
-from freeact_reflexion.skills import skill_files
+from freeact_reflexion.skills import skill_files, skill_index
+from freeact_reflexion.skills.drift import guarding
 from freeact_reflexion.skills.drift.guarding import call_guarded
 from freeact_reflexion.skills.drift.recording import record_profile
 from freeact_reflexion.skills.drift.store import Entry, ProfileStore, case_key
@@ -214,6 +216,18 @@ def test_a_profile_follows_the_cases_that_the_skill_has_now(library):
     skill_files.remove(folder, library.workspace)
     skill_files.create(library.saved, "net", skill_of("net", NET, [april]))
     assert profiled(library) == []
+
+
+def test_the_library_is_not_listed_again_for_each_skill_that_a_call_reaches(library, monkeypatch):
+    march, parts = replay_of(library, "net()", ["march.csv"]), [f"part_{number}" for number in range(12)]
+    skill_files.create(library.saved, "net", skill_of("net", f"import {', '.join(parts)}\n{NET}", [march]))
+    for name in parts:
+        skill_files.create(library.saved, name, skill_of(name, NET, [march]))
+        ProfileStore(library).add_cases(library.get(name), stand_in(library, march, name))
+    net = library.get("net")
+    monkeypatch.setattr(skill_index, "candidates", listing := Mock(wraps=skill_index.candidates))
+    assert set(guarding._profiles_for(library, net)) == set(parts)
+    assert listing.call_count <= 2 * len(library.folders)
 
 
 def test_a_shared_profile_travels_with_the_skill(library):

@@ -73,5 +73,6 @@ def _profiles_for(library: Library, skill: Skill) -> dict[str, Profile]:
     store = ProfileStore(library)
     if not (profiled := store.names()):
         return {}
-    profiles = {name: store.of(library.get(name)) for name in reached_from(library, skill) if name in profiled}
+    skills = library.skills()  # Each `get` would look at every skill's files again.
+    profiles = {name: store.of(skills[name]) for name in reached_from(library, skill) if name in profiled}
     return {name: profile for name, profile in profiles.items() if profile.cases}
