@@ -1,8 +1,10 @@
 """`llm` and `llm_map`: types, order, failures, the cache, the bill, and stopping."""
 
 import asyncio
+import json
 import random
 import sqlite3
+from unittest.mock import Mock
 
 import pytest
 from support import asked, code, events_of, of_kind, stored_text
@@ -20,6 +22,7 @@ from freeact_reflexion import (
 from freeact_reflexion import events as e
 from freeact_reflexion.models import reply_cache, throttle
 from freeact_reflexion.models.throttle import CONCURRENCY
+from freeact_reflexion.sandbox.guest import models as guest
 
 
 @pytest.fixture
@@ -257,6 +260,16 @@ async def test_more_than_a_message_holds_goes_both_ways_and_is_paid_for_once(run
     source = "items = [f'{n}' + 'ж' * 200_000 for n in range(14)]; llm_map('Twice.', items) == [x * 2 for x in items]"
     assert await run(source, model) == "True"
     assert len(model.requests) == 14
+
+
+def test_an_item_is_not_measured_again_for_each_part_that_goes_before_it(monkeypatch):
+    items = [f"{number:03}" for number in range(200)]
+    monkeypatch.setattr(guest, "PIECE_BYTES", 130)
+    monkeypatch.setattr(guest, "json", counted := Mock(wraps=json))
+    monkeypatch.setattr(guest, "_call", host := Mock(side_effect=lambda name, prompt, part: [(x, "") for x in part]))
+    assert guest.llm_map("Echo.", items) == items
+    assert host.call_count == 20
+    assert counted.dumps.call_count <= len(items) + host.call_count
 
 
 async def test_small_calls_add_up_to_a_question_and_threads_share_the_limit(agent, run):

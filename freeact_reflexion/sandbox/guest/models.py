@@ -97,7 +97,8 @@ def _replies(
     """Each text with its reply and its fault. A message holds only so much, in either direction."""
     while texts:
         sizes = itertools.accumulate(len(json.dumps([text, corrections.get(text)])) for text in texts)
-        part = texts[: sum(size <= PIECE_BYTES for size in sizes) or 1]
+        first_too_many = next((n for n, size in enumerate(sizes) if size > PIECE_BYTES), len(texts))
+        part = texts[: first_too_many or 1]
         earlier = [corrections[text] for text in part] if corrections else None
         replies = _call("llm_map", prompt, part, **_given(schema=schema, corrections=earlier))
         yield from ((text, reply, fault) for text, (reply, fault) in zip(part, replies, strict=False))
