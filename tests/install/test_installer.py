@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from freeact_reflexion.common.installer import how_to_add
+from freeact_reflexion.sandbox.backends.native import readable_roots
 
 GIT = {"url": "https://example.com/agent", "vcs_info": {"vcs": "git", "requested_revision": "v1"}}
 FOLDER = {"url": "file:///home/me/my%20clone", "dir_info": {}}
@@ -60,3 +61,12 @@ def test_a_tool_that_installed_from_a_folder_is_given_that_folder(install):
 def test_pip_is_never_sent_to_an_index_for_the_name(install, origin):
     install(".venv", "pyvenv.cfg", origin)
     assert how_to_add("local") == "run `pip install '.[local]'` in the project's folder"
+
+
+def test_the_native_sandbox_can_read_the_pip_that_pipx_shares_but_no_project(here, monkeypatch):
+    shared, project = here.resolve() / "shared/site-packages", here.resolve() / "project"
+    for folder in (shared, project):
+        (folder / "pip").mkdir(parents=True)
+        monkeypatch.syspath_prepend(folder)
+    assert shared in readable_roots()
+    assert project not in readable_roots()

@@ -62,7 +62,8 @@ def _new_client(kind: type[httpx2.AsyncClient], endpoint: Endpoint) -> httpx2.As
             verify=certificates(), timeout=TIMEOUT, follow_redirects=True, trust_env=not is_local(endpoint.base_url)
         )
     except ImportError as error:
-        raise ModelError("The environment names a SOCKS proxy, which needs a package: pip install socksio") from error
+        how = "pip install socksio. With uv, add `--with socksio`; with pipx, `pipx inject freeact-reflexion socksio`"
+        raise ModelError(f"The environment names a SOCKS proxy, which needs a package: {how}.") from error
     except (ValueError, httpx2.InvalidURL) as error:
         raise ModelError(
             "The proxy in HTTPS_PROXY, HTTP_PROXY or ALL_PROXY cannot be used. "

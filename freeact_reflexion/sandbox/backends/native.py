@@ -32,6 +32,8 @@ _INHERITED = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "PIP_CERT",
 def readable_roots() -> list[Path]:
     """The system, and this Python. Not all of `sys.path`, which may hold the user's project."""
     python = [sys.prefix, sys.base_prefix, *site.getsitepackages()]
+    # pipx keeps one pip for all of its environments.
+    python += [path for path in sys.path if path.endswith("-packages") and os.path.isdir(f"{path}/pip")]
     if site.ENABLE_USER_SITE:
         python.append(site.getusersitepackages())
     return [Path(path).resolve() for path in (*SYSTEM_READABLE, *python) if os.path.exists(path)]
