@@ -5,7 +5,6 @@ import contextlib
 import importlib
 import os
 import re
-import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,8 +12,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from .common.blocking import either_way, wait_on
 from .common.masking import Masker
+from .common.progress_lines import lines_on_stderr
 from .errors import InputError
-from .events import Emit, Event, Notice, Progress
+from .events import Emit, Notice
 from .sandbox import exposure
 from .sandbox.backends.choosing import SandboxKind, choose_backend
 from .sandbox.host_tools import HostTool, distinct
@@ -80,7 +80,7 @@ async def execution_environment(
 
     docs/python.md describes the arguments.
     """
-    emit = on_event or _print_to_stderr
+    emit = on_event or lines_on_stderr()
     workspace = Workspace.at(workspace_path)
     if user is not None:
         workspace = workspace.of_user(user)
@@ -215,10 +215,3 @@ def _admit_exposure(spec: SandboxSpec, workspace: Workspace, consent: bool, emit
             "the working folder (see --workspace-path), use Docker, or accept it with --expose-private."
         )
     emit(Notice(f"Sandboxed code can reach {names}."))
-
-
-def _print_to_stderr(event: Event) -> None:
-    if isinstance(event, Notice):
-        print(event.text, file=sys.stderr)
-    elif isinstance(event, Progress) and event.detail:
-        print(f"{event.label}: {event.detail}", file=sys.stderr)

@@ -60,7 +60,7 @@ def choose_models(arguments: Namespace, emit: Emit, on_screen: Emit | None = Non
     sub = another_model(a.sub_model, a, actor) if a.sub_model else None
     models = Models(actor, reflector, [another_model(name, a, actor) for name in a.rotate_model], sub)
     for model in models.all:
-        report_first_run(model, emit)
+        report_first_run(model, emit, only_there=True)
     return models
 
 

@@ -30,7 +30,8 @@ async def model():
     model.close()
 
 
-async def test_it_acts_through_the_loop_can_be_cancelled_and_keeps_its_logs_to_itself(model, env, capfd):
+async def test_it_acts_through_the_loop_can_be_cancelled_and_keeps_its_logs_to_itself(model, start, capfd):
+    env = await start(on_event=lambda event: None)
     agent = CodeActAgent(model, env.executor, reflect=False)
     assert (await cancel_at(agent.run("Tell a long story."), e.TextChunk)).reason == e.INTERRUPTED
     await agent.clear()
@@ -43,9 +44,7 @@ async def test_it_acts_through_the_loop_can_be_cancelled_and_keeps_its_logs_to_i
     assert of_kind(events, e.ActionFinished)
     assert events[-1].response.usage.output_tokens > 0
     assert ticks > 10
-    printed = capfd.readouterr()
-    assert not printed.out
-    assert "mistralrs" not in printed.err
+    assert capfd.readouterr() == ("", "")
 
 
 async def test_a_folder_that_is_no_model_is_refused(model, here):

@@ -11,7 +11,7 @@ import sys
 
 import psutil
 import pytest
-from support import ROOT, cli, need, of_kind, wait_until
+from support import ROOT, cli, events_of, need, of_kind, wait_until
 from support.hub import Hub
 
 from freeact_reflexion import CodeActAgent, InputError, LocalModel, Message, ModelError, Request
@@ -142,11 +142,12 @@ async def test_a_model_that_the_machine_cannot_take_is_refused_before_any_byte(h
     assert not hub.sent
 
 
-async def test_a_program_that_does_not_stream_its_turn_hears_of_the_download_by_on_event(hub, start):
+async def test_a_program_hears_of_the_download_by_on_event_and_in_the_turns_stream(hub, start):
     env = await start(on_event=(events := []).append)
     with contextlib.closing(LocalModel("maker/whole")) as model:
-        await CodeActAgent(model, env.executor).run("Hello.").response()
-    assert "Downloading maker/whole" in " ".join(notice.text for notice in of_kind(events, e.Notice))
+        streamed = await events_of(CodeActAgent(model, env.executor).run("Hello."))
+    for heard in (events, streamed):
+        assert "Downloading maker/whole" in " ".join(notice.text for notice in of_kind(heard, e.Notice))
 
 
 async def test_a_call_shows_the_progress_of_a_download_that_a_cancelled_call_began(hub):

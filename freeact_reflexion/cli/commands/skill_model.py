@@ -45,7 +45,7 @@ class SkillModel:
         self.budget = Budget(a.max_cost, a.max_total_tokens)
         self._cache = ReplyCache(library.workspace)
         self._show = show
-        report_first_run(self._model, show)
+        report_first_run(self._model, show, only_there=True)
 
     async def answers(self, mask: Masker) -> LiveAnswers:
         async def call(model: Model, request: Request) -> Reply:

@@ -53,6 +53,7 @@ class LocalModel:
         self._options = options
         self._worker: WorkerProcess | None = None
         self._on_event: Emit | None = None
+        self._streams_first_run = True
         self._loading: asyncio.Task[None] | None = None
 
     async def prepare(self) -> None:
@@ -79,9 +80,11 @@ class LocalModel:
             async for kind, value in answers:
                 if kind == "end":
                     yield Completion(value[0], Usage(*value[1:]))
-                elif kind in ("notice", "first-run progress") and self._on_event:
+                    continue
+                is_reported = self._on_event and kind in ("notice", "first-run progress")
+                if self._on_event and is_reported:
                     self._on_event(value)
-                else:
+                if not is_reported or self._streams_first_run:
                     yield value
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -133,10 +136,11 @@ class LocalModel:
         return self._worker
 
 
-def report_first_run(model: object, emit: Emit) -> None:
-    """Send a local model's download and preparation to `emit`, and not into a stream that nobody may be showing."""
+def report_first_run(model: object, emit: Emit, only_there: bool = False) -> None:
+    """Send a local model's download and preparation to `emit`, since nobody may be showing the stream of its reply."""
     if isinstance(model, LocalModel):
         model._on_event = emit
+        model._streams_first_run &= not only_there
 
 
 def start_loading(model: LocalModel) -> asyncio.Task[None]:
