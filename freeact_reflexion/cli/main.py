@@ -21,7 +21,7 @@ def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
-    gc.set_threshold(50_000)  # Importing an SDK makes many objects and no garbage.
+    gc.set_threshold(250_000)  # Importing an SDK makes many objects and no garbage.
     sys.setswitchinterval(0.0005)  # While a thread imports, each system call of the event loop waits this long.
     lazy_sdks.install()
     status = execute(sys.argv[1:])
@@ -57,7 +57,11 @@ def _dispatch(words: list[str]) -> int:
         print(PROGRAM, version(PROGRAM))
         return 0
     import asyncio
+    import threading
 
+    if arguments.handler in ("run.main", "skill_run.run"):
+        # They wait for a sandbox. Much of this import is reading certificates, which another core can do meanwhile.
+        threading.Thread(target=importlib.import_module, args=["aiodocker"]).start()
     from ..app import config, folders
 
     given = config.complete(arguments, may_ask=can_ask())

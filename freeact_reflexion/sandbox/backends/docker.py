@@ -14,7 +14,7 @@ from aiodocker.containers import DockerContainer
 
 from ...common.text import one_line
 from ...errors import SandboxError
-from ..guest_code import BOOTSTRAP
+from ..guest_code import BOOTSTRAP, guest_code
 from ..private_paths import host_programs
 from ..spec import Mount, SandboxSpec
 from ..transport import Json, Transport, TransportClosedError
@@ -152,7 +152,7 @@ class DockerBackend:
         try:
             config = self._config(spec, self._mounts(spec, skills, packages))
             transport = _ContainerTransport(await self._engine.containers.create(config))
-            await transport.start()
+            await asyncio.gather(transport.start(), asyncio.to_thread(guest_code))  # It is kept for `boot`.
             settings = spec.guest_settings(
                 workdir=spec.workdir and self.guest_path(spec.workdir),
                 packages=_SETUP if spec.is_for_setup else _PACKAGES,
