@@ -173,7 +173,7 @@ def _launch(
     if pool and (spare := pool._take(backend, spec)):
         exits.push_async_callback(spare.close)
         return spare.spec, spare.launch
-    launched = Launch(launch(backend, replace(spec, describes_itself=describes_itself)))
+    launched = Launch(launch(backend, replace(spec, describes_itself=describes_itself)), spec.outputs)
     exits.push_async_callback(launched.close)
     return spec, launched
 

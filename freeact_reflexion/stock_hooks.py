@@ -14,7 +14,7 @@ from .core.prompt import Instructions
 from .errors import InputError
 from .events import Response
 from .memory.store import Memory
-from .memory.store_access import StoreAccess, notices_to
+from .memory.store_access import StoreAccess, TurnNotices
 from .memory_functions import Caller
 from .models.base import Model
 from .reflection.credit import CreditHook
@@ -156,7 +156,7 @@ class TurnHooks:
         """What the kernel's memory functions do in this turn."""
         has_memory = bool(self._config.memory)
         keep = partial(self._keeper.remember, ctx) if has_memory and self._config.remember else None
-        return Caller(self._turn_id, keep, has_memory, notices_to(ctx))
+        return Caller(self._turn_id, keep, has_memory, TurnNotices(ctx))
 
     async def save_skill(self, ctx: RunContext, response: Response, name: str | None) -> None:
         await self._skills.save_on_request(ctx, response, name)

@@ -10,10 +10,11 @@ from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ..common import lazy_sdks
 from ..common.decisions import Approver
 from ..core.hooks import Hooks
-from ..errors import InputError
-from ..events import Emit
+from ..errors import InputError, SandboxError
+from ..events import Emit, Notice
 from ..models.model_client import require_price
 from ..run_options import Options, RunOptions
 from ..storage import trust
@@ -92,6 +93,10 @@ async def started(
             sub_model=models.sub,
         )
         yield agent, {"skill_sources": await env.executor.get_module_sources(modules)}
+        try:
+            await env.executor.started()
+        except SandboxError as error:  # No action has needed it.
+            emit(Notice(f"The sandbox did not start. {error}"))
 
 
 def _tracing(a: Namespace, emit: Emit) -> AbstractAsyncContextManager[Callable[[], list[Hooks]]]:
@@ -123,6 +128,7 @@ def import_from_here(name: str, arguments: Namespace) -> None:
         if trust.read_settings(path) is None and not arguments.trust_settings:
             raise trust.needs_consent(path)
         trust.approve(path)
+    lazy_sdks.uninstall()
     sys.path.append(str(here))
     try:
         with contextlib.suppress(Exception):  # Loading it again reports the error.

@@ -8,8 +8,8 @@ import os
 import sys
 from typing import NoReturn
 
+from ..common import lazy_sdks
 from ..common.text import visible
-from . import lazy_sdks
 from .arguments import PROGRAM, parse
 from .terminal.error_messages import describe, exit_status
 from .terminal.yes_or_no import agrees, can_ask, tell

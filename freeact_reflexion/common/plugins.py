@@ -4,11 +4,13 @@ import importlib
 from typing import Any
 
 from ..errors import InputError
+from . import lazy_sdks
 from .text import one_line
 
 
 def load_plugin(given: str, noun: str, *arguments: Any, call: bool = True) -> Any:
     module, _, name = given.partition(":")
+    lazy_sdks.uninstall()
     try:
         found = getattr(importlib.import_module(module), name)
         return found(*arguments) if call else found

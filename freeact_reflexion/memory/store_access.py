@@ -21,7 +21,7 @@ class StoreAccess:
 
     async def call(self, ctx: RunContext, work: Callable[[LessonStore], T]) -> T | None:
         """Do `work` in a thread, if there is a store."""
-        store = self._open_store(notices_to(ctx))
+        store = self._open_store(TurnNotices(ctx))
         return await asyncio.to_thread(work, store) if store else None
 
     async def try_call(self, ctx: RunContext, work: Callable[[LessonStore], T]) -> T | None:
@@ -46,7 +46,3 @@ class TurnNotices:
 
     def emit(self, event: Event) -> None:
         self._loop.call_soon_threadsafe(self._ctx.emit, event)
-
-
-def notices_to(ctx: RunContext) -> Callable[[str], None]:
-    return TurnNotices(ctx)

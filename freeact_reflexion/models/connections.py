@@ -4,34 +4,25 @@ import asyncio
 import contextlib
 from collections.abc import AsyncIterator
 from contextvars import ContextVar
-from dataclasses import dataclass, field
 from typing import Any
 
-
-@dataclass
-class _Kept:
-    """A task or a thread that is started meanwhile inherits this, and may outlive it or have another loop."""
-
-    loop: asyncio.AbstractEventLoop | None
-    clients: dict[str | None, Any] = field(default_factory=dict)
-
-
-_kept: ContextVar[_Kept | None] = ContextVar("kept_clients", default=None)
+# A task that is started meanwhile inherits this, and may outlive the clients. So the owner is named.
+_kept: ContextVar[tuple[object, dict[str | None, Any]] | None] = ContextVar("kept_clients", default=None)
 
 
 def kept_clients() -> dict[str | None, Any] | None:
     """The task's HTTP clients by their server, if it keeps them. `wire/http_client.py` fills this."""
     kept = _kept.get()
-    return kept.clients if kept and kept.loop is asyncio.get_running_loop() else None
+    return kept[1] if kept and kept[0] is asyncio.current_task() else None
 
 
 @contextlib.asynccontextmanager
 async def keeping_connections() -> AsyncIterator[None]:
-    token = _kept.set(kept := _Kept(asyncio.get_running_loop()))
+    clients: dict[str | None, Any] = {}
+    token = _kept.set((asyncio.current_task(), clients))
     try:
         yield
     finally:
         _kept.reset(token)
-        kept.loop = None
-        for client in kept.clients.values():
+        for client in clients.values():
             await client.close_at_last()

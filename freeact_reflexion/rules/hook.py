@@ -15,7 +15,7 @@ from ..errors import ModelError
 from ..events import Lesson, Notice, RulesShown, Step
 from ..memory.retriever import Retriever
 from ..memory.store import MAX_TEXT
-from ..memory.store_access import StoreAccess, notices_to
+from ..memory.store_access import StoreAccess, TurnNotices
 from ..models import prices
 from ..models.base import Request
 from ..models.model_client import BudgetExceededError
@@ -96,7 +96,7 @@ class RulesHook(Hooks):
         if not rules:
             return Choice(())
         budget = budget_for(prices.context_window(ctx.model.info))
-        choice = await asyncio.to_thread(choose, rules, ctx.task, budget, Retriever(notices_to(ctx), loosely=True))
+        choice = await asyncio.to_thread(choose, rules, ctx.task, budget, Retriever(TurnNotices(ctx), loosely=True))
         shown = RulesShown(tuple(rule.id for rule in choice.shown))
         if shown not in ctx.events:
             ctx.emit(shown)

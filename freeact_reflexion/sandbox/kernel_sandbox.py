@@ -16,6 +16,7 @@ from ..events import ExecutionResult, Remark
 from ..storage.workspace import new_id
 from . import jobs
 from .capture import Capture
+from .description import folder_state
 from .kernel_client import SandboxClient, job_code
 from .kernels import Kernels
 from .launches import Launch
@@ -63,10 +64,12 @@ class KernelSandbox(Sandbox):
         self._unreported_loss = ""  # What became of the variables, if the kernel died between actions.
         self._hold: Json | None = None  # Inside `paused_between_actions`, it tells the supervisor what to pause.
         self._starting: asyncio.Task[None] | None = None
+        self._folder_at_start: object = None
 
     async def start(self, launched: Launch) -> None:
         """Begin to start the first kernel. Calls that need it wait for it and, if it has failed, try once more."""
         self._kernels.launched = launched
+        self._folder_at_start = await asyncio.to_thread(folder_state, self.spec.workdir)
         self._starting = asyncio.create_task(self.reset())
         await asyncio.sleep(0)  # It takes the lock.
 
@@ -79,7 +82,8 @@ class KernelSandbox(Sandbox):
             return None
         either: list[asyncio.Future[Any]] = [self._starting, self._kernels.description]
         await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
-        return None if self._starting.done() else self._kernels.description.result()
+        has_changed = await asyncio.to_thread(folder_state, self.spec.workdir) != self._folder_at_start
+        return None if has_changed or self._starting.done() else self._kernels.description.result()
 
     async def execute(
         self, code: str, timeout: float | None = 120, *, on_output: OnText = None, on_remarks: OnText = None
@@ -197,14 +201,15 @@ class KernelSandbox(Sandbox):
 
     @contextlib.asynccontextmanager
     async def dump_variables(self, max_bytes: int) -> AsyncIterator[Dump | None]:
-        copy, client = new_id(), None
+        copy, client, frozen = new_id(), None, None
         try:
             async with self._lock:
-                if (client := self._kernels.client) is None:
-                    raise SandboxError("the kernel has died")
-                # Stopping it would send an interrupt to whatever actions have left running.
-                frozen = None if self._kernels.empty else await uninterrupted(self._freeze(client, copy))
-            if frozen is None:
+                if not self._kernels.empty:
+                    if (client := self._kernels.client) is None:
+                        raise SandboxError("the kernel has died")
+                    # Stopping it would send an interrupt to whatever actions have left running.
+                    frozen = await uninterrupted(self._freeze(client, copy))
+            if frozen is None or client is None:
                 yield None
             elif "problem" in frozen:
                 raise SandboxError(frozen["problem"])

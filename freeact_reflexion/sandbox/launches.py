@@ -1,7 +1,9 @@
 """Starts a sandbox's first process ahead of the kernel, so that its imports overlap with other work."""
 
 import asyncio
+import contextlib
 from collections.abc import Coroutine
+from pathlib import Path
 from typing import Any
 
 from .spec import Backend, SandboxSpec
@@ -14,10 +16,11 @@ class Launch:
     One that `has_waited` for a long time may have gone meanwhile.
     """
 
-    def __init__(self, starting: Coroutine[Any, Any, Transport], has_waited: bool = False) -> None:
+    def __init__(self, starting: Coroutine[Any, Any, Transport], outputs: Path, has_waited: bool = False) -> None:
         self.has_waited = has_waited
         self._starting = asyncio.create_task(starting)
         self._is_taken = False
+        self._outputs = outputs
 
     async def take(self) -> Transport:
         """Whoever gets the transport has to close it."""
@@ -30,6 +33,8 @@ class Launch:
         await asyncio.wait([self._starting])
         if not (self._is_taken or self._starting.cancelled() or self._starting.exception()):
             await self._starting.result().close()
+        with contextlib.suppress(OSError):
+            self._outputs.rmdir()
 
 
 async def launch(backend: Backend, spec: SandboxSpec) -> Transport:

@@ -7,6 +7,7 @@ that was opened, and is handed only to one that would have started its twin. It 
 import asyncio
 import contextlib
 import os
+import stat
 from collections.abc import AsyncIterator
 from dataclasses import replace
 from pathlib import Path
@@ -33,7 +34,7 @@ class Spare:
             with contextlib.suppress(OSError):  # While it is open, its number cannot pass to a new file.
                 self._exits.callback(os.close, os.open(path, _WITHOUT_READING))
         self._files = _file_ids(self.spec)
-        self.launch = Launch(self._start(backend), has_waited=True)
+        self.launch = Launch(self._start(backend), self.spec.outputs, has_waited=True)
 
     async def _start(self, original: Backend) -> Transport:
         backend = await original.another()
@@ -50,8 +51,6 @@ class Spare:
     async def close(self) -> None:
         await self.launch.close()
         await self._exits.aclose()
-        with contextlib.suppress(OSError):
-            self.spec.outputs.rmdir()
 
 
 class SandboxPool:
@@ -116,14 +115,22 @@ def _settings(spec: SandboxSpec) -> SandboxSpec:
 
 def _paths(spec: SandboxSpec) -> list[Path]:
     environments = sorted(spec.packages.glob("*"))
+    if spec.shared_packages:
+        environments += [spec.shared_packages / folder.name for folder in environments]
     grants = [grant.path for grant in spec.grants]
     return [*grants, *spec.private, *spec.skills, spec.outputs, *environments, *filter(None, [spec.setup])]
 
 
-def _file_ids(spec: SandboxSpec) -> dict[Path, tuple[int, int]]:
-    ids = {}
-    for path in _paths(spec):
+def _file_ids(spec: SandboxSpec) -> dict[Path, tuple[int, ...]]:
+    """A file loses its cover when it is unlinked, and may come back with its number. So its time counts too.
+
+    That holds also for a project's packages, whose `.pth` files are read as Python starts.
+    """
+    installed = sorted(spec.python.prefix.glob("lib/*/site-packages")) if spec.python else []
+    ids: dict[Path, tuple[int, ...]] = {}
+    for path in (*_paths(spec), *installed):
         with contextlib.suppress(OSError):
             status = path.stat()
-            ids[path] = status.st_dev, status.st_ino
+            has_time = path in installed or not stat.S_ISDIR(status.st_mode)
+            ids[path] = status.st_dev, status.st_ino, status.st_ctime_ns if has_time else 0
     return ids

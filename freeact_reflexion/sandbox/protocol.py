@@ -94,7 +94,7 @@ class Sandbox(Protocol):
         """Call one of the guest's own functions. Use it through `jobs.py`, which has one typed function for each."""
 
     async def early_description(self) -> dict[str, Any] | None:
-        """While the first kernel is still starting, what the job `surroundings.describe` would say. Otherwise None."""
+        """While the first kernel starts, what the job `surroundings.describe` would say, if that is known."""
 
     async def get_module_sources(self, module_names: Sequence[str]) -> str:
         """The source of modules that the sandbox can import, ready to be shown to a model."""

@@ -11,7 +11,7 @@ from support import cli, code
 from support.provider import KEY, Refuse, Say
 from support.services import SERVICES
 
-from freeact_reflexion.cli import lazy_sdks
+from freeact_reflexion.common import lazy_sdks
 
 OWN = ["serve", "telemetry", "tools.served_turn", "tools.subagents", "sandbox.value_format", "sessions.input_use"]
 LIBRARIES = ["acp", "argcomplete", "mcp", "opentelemetry", "nest_asyncio2", "numpy", "pandas", "pyarrow", "dulwich"]
@@ -36,6 +36,16 @@ def test_a_run_loads_only_the_part_of_its_sdk_that_it_uses(provider, kind, servi
     assert ("anthropic._" if service == "anthropic" else "openai._") in result.stderr
     all_types = 3_400 if service == "anthropic" else 570
     assert result.stderr.count(".types.") < 0.7 * all_types
+
+
+def test_the_users_own_code_gets_the_whole_sdk(provider, kind, here):
+    (here / "mine.py").write_text(
+        f"import openai\nopenai.api_key, openai.base_url = 'none', '{provider.url}/v1/'\n"
+        f"assert str(openai.chat.completions._client.base_url) == '{provider.url}/v1/'\n"
+        "from freeact_reflexion import ResetStrategy as Own\n"
+    )
+    flags = [*provider.play("Mango."), "--sandbox", kind, "--strategy", "mine:Own", "--trust-settings"]
+    assert cli("run", "Go.", *flags, fresh=True).stdout == "Mango.\n"
 
 
 def test_a_lazy_package_offers_all_that_the_real_one_does(here, monkeypatch):
@@ -64,3 +74,5 @@ def test_a_lazy_package_offers_all_that_the_real_one_does(here, monkeypatch):
     with ThreadPoolExecutor() as threads:
         assert list(threads.map(partial(getattr, sdk), ["E", "OWN", "E"])) == [5, 4, 5]
     assert not hasattr(sdk, "B")
+    lazy_sdks.uninstall()
+    assert not [finder for finder in sys.meta_path if isinstance(finder, lazy_sdks._Finder)]

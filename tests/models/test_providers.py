@@ -1,5 +1,6 @@
 """One contract for every adapter, through its real SDK."""
 
+import asyncio
 import json
 from itertools import pairwise
 
@@ -8,7 +9,7 @@ from support import cancel_at, events_of, of_kind
 from support.provider import KEY, Refuse, Say
 from support.services import model_of
 
-from freeact_reflexion import CodeActAgent, ModelError, execution_environment, load_model
+from freeact_reflexion import CodeActAgent, Hooks, Message, ModelError, Request, execution_environment, load_model
 from freeact_reflexion import events as e
 
 WIRES = ["anthropic", "bedrock", "gemini", "responses", "chat", "chat with tools", "ollama with tools"]
@@ -62,6 +63,23 @@ async def test_a_turn_keeps_one_connection_for_all_its_steps(agent, provider):
     await agent(Say(code="1"), Say(code="2"), "Done.").run("Go.").response()
     assert len(provider.actions) == 3
     assert len(provider.clients) == 1
+
+
+async def test_a_call_that_a_hook_has_left_running_outlives_the_turn(one_sandbox, provider):
+    model, calls = model_of("chat", provider), []
+
+    async def ask():
+        return [item async for item in model.stream(Request("Later.", (Message("user", "Go."),)))]
+
+    class Asking(Hooks):
+        async def on_verdict(self, ctx, result):
+            calls.append(asyncio.create_task(ask()))
+            await asyncio.sleep(0.05)
+
+    provider.play("Done.")
+    provider.critique = Say("Still here.", pause=0.1)
+    await CodeActAgent(model, one_sandbox.executor, hooks=[Asking()]).run("Go.").response()
+    assert (await calls[0])[-1].stop == "end"
 
 
 async def test_two_models_at_one_server_each_send_their_own_key(one_sandbox, provider):

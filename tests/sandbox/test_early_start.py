@@ -3,9 +3,10 @@
 import asyncio
 
 import pytest
-from support import asked, code
+from support import asked, code, events_of, of_kind
 
 from freeact_reflexion import CodeActAgent, ModelInfo, SandboxError, ScriptedModel, execution_environment
+from freeact_reflexion.events import Notice
 from freeact_reflexion.sandbox.kernel_client import SandboxClient
 
 CAPABLE = ModelInfo("capable", surroundings=True)
@@ -56,6 +57,14 @@ async def test_a_task_that_names_a_file_waits_for_a_look_into_it(kind, files, ma
         assert "zebra" in await first_request(env, f"Total {name}.")
 
 
+async def test_files_that_arrive_while_the_kernel_starts_are_seen(kind, may_start):
+    async with execution_environment(sandbox=kind, wait_for_kernel=False) as env:
+        await env.executor.early_description()
+        (env.workdir / "AGENTS.md").write_text("Amounts are in euros.")
+        asyncio.get_running_loop().call_later(0.3, may_start.set)
+        assert "Amounts are in euros." in await first_request(env, "Multiply.")
+
+
 async def test_leaving_before_the_kernel_has_started_leaves_nothing_running(backend, may_start):
     before = asyncio.all_tasks()
     for describes in (False, True):
@@ -72,5 +81,8 @@ async def test_a_kernel_that_cannot_start_is_the_sandboxs_fault_at_the_first_cal
 
     monkeypatch.setattr(SandboxClient, "_init_kernel", failing)
     async with execution_environment(sandbox=kind, wait_for_kernel=False) as env:
+        talk = await events_of(CodeActAgent(ScriptedModel(["Hello."]), env.executor).run("Hello."))
+        assert talk[-1].response.text == "Hello."
+        assert not of_kind(talk, Notice)
         with pytest.raises(SandboxError, match="failed while starting"):
             await CodeActAgent(ScriptedModel([code("1"), "Done."]), env.executor).run("Go.").response()

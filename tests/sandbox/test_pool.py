@@ -2,6 +2,7 @@
 
 import asyncio
 import shutil
+import venv
 
 import psutil
 import pytest
@@ -64,6 +65,32 @@ async def test_a_spare_is_dropped_once_its_folder_or_a_hidden_file_has_been_repl
             (work / "draft").write_text(f"OPENAI_API_KEY={key}")
             (work / "draft").replace(work / ".env")
             assert (await visit(pool, look, **options))[0] == "{'.env': '', 'new.txt': 'new'}"
+        await ready_spares(pool)
+        (here / "link").hardlink_to(work / ".env")
+        (work / ".env").unlink()
+        (here / "link").rename(work / ".env")
+        assert (await visit(pool, look, **options))[0] == "{'.env': '', 'new.txt': 'new'}"
+
+
+async def test_closing_ends_a_spare_that_is_still_starting(native):
+    before = set(psutil.Process().children(recursive=True))
+    for pause in (0, 0.02):
+        async with sandbox_pool() as pool, execution_environment(sandbox=native, pool=pool):
+            await asyncio.sleep(pause)
+            await pool._close()
+    assert set(psutil.Process().children(recursive=True)) <= before
+
+
+async def test_a_spare_is_dropped_once_the_projects_python_has_other_packages(native, here):
+    venv.create(here / "venv", symlinks=True)
+    (here / "project").mkdir()
+    (here / "project/own.py").write_text("answer = 42")
+    options = {"sandbox": native, "python": here / "venv/bin/python", "mounts": [here / "project"]}
+    async with sandbox_pool() as pool:
+        await visit(pool, **options)
+        await ready_spares(pool)
+        next(here.glob("venv/lib/*/site-packages")).joinpath("own.pth").write_text(str(here / "project"))
+        assert (await visit(pool, "import own; own.answer", **options))[0] == "42"
 
 
 async def test_a_spare_that_has_died_is_replaced_unseen(kind):

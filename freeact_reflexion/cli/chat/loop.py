@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any
 from rich.console import Console
 
 from ...errors import InputError
-from ...events import Event
 from ..terminal.error_messages import describe
 from ..terminal.render import Renderer, spending
 from .keyboard import Interrupted, Keyboard
@@ -73,9 +72,6 @@ class Chat:
                     self.ready.result()
         commands = await self.ready if self.ready.done() else None
         return commands.agent.session if commands and commands.has_session else None
-
-    def on_start_event(self, event: Event) -> None:
-        self.renderer(event)
 
     def interrupt(self) -> None:
         self.keyboard.ahead.forget()  # As a terminal does at Ctrl-C.

@@ -76,9 +76,9 @@ async def _serve(arguments: Namespace, models: Models, chat: Chat) -> None:
         options["on_timeout"] = asker.may_go_on if at_terminal else None
         options["confirm_cost"] = asker.confirm_cost if at_terminal else None
         remember = asker.confirm_rule if at_terminal else True
-        async with launch.started(arguments, models, chat.on_start_event, approve, remember) as (agent, more):
+        async with launch.started(arguments, models, chat.renderer, approve, remember) as (agent, more):
             for event in await agent.resume() if arguments.session else ():
-                chat.on_start_event(event)
+                chat.renderer(event)
             load = partial(another_model, arguments=arguments, first=models.actor)
             chat.ready.set_result(
                 Commands(agent, options | more, chat.renderer, load, asker.agrees if at_terminal else None)

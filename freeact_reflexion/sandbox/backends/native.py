@@ -9,6 +9,7 @@ import site
 import sys
 from pathlib import Path
 
+from ...common.cancelling import uninterrupted
 from ...common.optional import NATIVE_SANDBOX
 from ...errors import SandboxError
 from ..guest_code import BOOTSTRAP
@@ -86,17 +87,20 @@ class NativeBackend:
             cwd="/",
             start_new_session=True,  # No terminal: neither the user's Ctrl-C nor a way to type.
         )
-        transport = _ProcessTransport(process)
-        await transport.boot(
-            spec.guest_settings(
-                workdir=spec.workdir and str(spec.workdir),
-                packages=str(packages),
-                shared_packages=shared and str(shared),
-                skills=list(map(str, spec.skills)),
-                memory=spec.limits.memory_bytes,
-                lent=lent and str(lent),
-            )
+        settings = spec.guest_settings(
+            workdir=spec.workdir and str(spec.workdir),
+            packages=str(packages),
+            shared_packages=shared and str(shared),
+            skills=list(map(str, spec.skills)),
+            memory=spec.limits.memory_bytes,
+            lent=lent and str(lent),
         )
+        transport = _ProcessTransport(process)
+        try:
+            await transport.boot(settings)
+        except BaseException:
+            await uninterrupted(transport.close())
+            raise
         return transport
 
     async def close(self) -> None:

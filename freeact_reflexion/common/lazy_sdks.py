@@ -25,6 +25,14 @@ def install() -> None:
         sys.meta_path.insert(0, _Finder())
 
 
+def uninstall() -> None:
+    """Make the SDKs whole, before any of the user's code runs here. It may use them in ways that we do not."""
+    sys.meta_path[:] = [finder for finder in sys.meta_path if not isinstance(finder, _Finder)]
+    for name in sorted(filter(_PACKAGES.fullmatch, list(sys.modules))):
+        if isinstance(loader := sys.modules[name].__loader__, _Loader):
+            loader.run_package(sys.modules[name])
+
+
 class _Finder:
     def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
         spec = PathFinder.find_spec(name, path) if _PACKAGES.fullmatch(name) else None
@@ -34,13 +42,16 @@ class _Finder:
 
 
 class _Loader(SourceFileLoader):
+    def __init__(self, name: str, path: str) -> None:
+        super().__init__(name, path)
+        self._running = threading.RLock()
+        self._has_begun = False
+
     def exec_module(self, module: ModuleType) -> None:
         """Import each name from its own module when it is asked for. For any other, run the package as usual."""
         origins = _origins(self.get_source(self.name) or "")
-        running, has_begun = threading.RLock(), False
 
         def look_up(name: str) -> Any:
-            nonlocal has_begun
             if name in origins:
                 source, original = origins[name]
                 value = getattr(importlib.import_module(source, self.name), original)
@@ -48,15 +59,18 @@ class _Loader(SourceFileLoader):
                 return value
             if PathFinder.find_spec(name, module.__path__):
                 return importlib.import_module(f".{name}", self.name)
-            with running:  # Another thread may be halfway through.
-                if not has_begun:
-                    has_begun = True
-                    SourceFileLoader.exec_module(self, module)
+            self.run_package(module)
             if name not in vars(module) and module.__getattr__ is look_up:
                 raise AttributeError(f"module {self.name!r} has no attribute {name!r}")
             return getattr(module, name)
 
         module.__getattr__ = look_up  # type: ignore[method-assign]
+
+    def run_package(self, module: ModuleType) -> None:
+        with self._running:  # Another thread may be halfway through.
+            if not self._has_begun:
+                self._has_begun = True
+                super().exec_module(module)
 
 
 def _origins(source: str) -> dict[str, tuple[str, str]]:
