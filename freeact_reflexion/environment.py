@@ -18,7 +18,7 @@ from .events import Emit, Notice
 from .sandbox import exposure
 from .sandbox.backends.choosing import SandboxKind, choose_backend
 from .sandbox.host_tools import HostTool, distinct
-from .sandbox.launches import Launch, launch
+from .sandbox.launches import Launch
 from .sandbox.pool import SandboxPool
 from .sandbox.private_paths import private_paths
 from .sandbox.project_environment import ProjectEnvironment
@@ -173,7 +173,7 @@ def _launch(
     if pool and (spare := pool._take(backend, spec)):
         exits.push_async_callback(spare.close)
         return spare.spec, spare.launch
-    launched = Launch(launch(backend, replace(spec, describes_itself=describes_itself)), spec.outputs)
+    launched = Launch(backend, replace(spec, describes_itself=describes_itself))
     exits.push_async_callback(launched.close)
     return spec, launched
 

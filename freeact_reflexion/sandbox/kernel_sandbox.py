@@ -69,7 +69,8 @@ class KernelSandbox(Sandbox):
     async def start(self, launched: Launch) -> None:
         """Begin to start the first kernel. Calls that need it wait for it and, if it has failed, try once more."""
         self._kernels.launched = launched
-        self._folder_at_start = await asyncio.to_thread(folder_state, self.spec.workdir)
+        if launched.spec.describes_itself:
+            self._folder_at_start = await asyncio.to_thread(folder_state, self.spec.workdir)
         self._starting = asyncio.create_task(self.reset())
         await asyncio.sleep(0)  # It takes the lock.
 
@@ -82,6 +83,8 @@ class KernelSandbox(Sandbox):
             return None
         either: list[asyncio.Future[Any]] = [self._starting, self._kernels.description]
         await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+        if self._starting.done():
+            return None
         has_changed = await asyncio.to_thread(folder_state, self.spec.workdir) != self._folder_at_start
         return None if has_changed or self._starting.done() else self._kernels.description.result()
 

@@ -2,9 +2,6 @@
 
 import asyncio
 import contextlib
-from collections.abc import Coroutine
-from pathlib import Path
-from typing import Any
 
 from .spec import Backend, SandboxSpec
 from .transport import Transport
@@ -16,11 +13,11 @@ class Launch:
     One that `has_waited` for a long time may have gone meanwhile.
     """
 
-    def __init__(self, starting: Coroutine[Any, Any, Transport], outputs: Path, has_waited: bool = False) -> None:
+    def __init__(self, backend: Backend, spec: SandboxSpec, has_waited: bool = False) -> None:
+        self.spec = spec
         self.has_waited = has_waited
-        self._starting = asyncio.create_task(starting)
+        self._starting = asyncio.create_task(launch(backend, spec))
         self._is_taken = False
-        self._outputs = outputs
 
     async def take(self) -> Transport:
         """Whoever gets the transport has to close it."""
@@ -34,7 +31,7 @@ class Launch:
         if not (self._is_taken or self._starting.cancelled() or self._starting.exception()):
             await self._starting.result().close()
         with contextlib.suppress(OSError):
-            self._outputs.rmdir()
+            self.spec.outputs.rmdir()
 
 
 async def launch(backend: Backend, spec: SandboxSpec) -> Transport:

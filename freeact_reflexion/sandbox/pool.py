@@ -16,9 +16,8 @@ from ..common.blocking import either_way
 from ..common.cancelling import uninterrupted
 from ..errors import InputError
 from ..storage.workspace import new_id
-from .launches import Launch, launch
+from .launches import Launch
 from .spec import Backend, SandboxSpec
-from .transport import Transport
 
 MAX_SIZE = 100
 _WITHOUT_READING = getattr(os, "O_PATH", os.O_RDONLY | getattr(os, "O_NONBLOCK", 0))
@@ -34,12 +33,9 @@ class Spare:
             with contextlib.suppress(OSError):  # While it is open, its number cannot pass to a new file.
                 self._exits.callback(os.close, os.open(path, _WITHOUT_READING))
         self._files = _file_ids(self.spec)
-        self.launch = Launch(self._start(backend), self.spec.outputs, has_waited=True)
-
-    async def _start(self, original: Backend) -> Transport:
-        backend = await original.another()
-        self._exits.push_async_callback(backend.close)
-        return await launch(backend, self.spec)
+        own_backend = backend.another()
+        self._exits.push_async_callback(own_backend.close)
+        self.launch = Launch(own_backend, self.spec, has_waited=True)
 
     def is_for(self, backend: Backend, spec: SandboxSpec) -> bool:
         return self._identity == backend.identity and _settings(self.spec) == _settings(spec)

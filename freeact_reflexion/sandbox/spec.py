@@ -131,7 +131,7 @@ class Backend(Protocol):
     def confined(self) -> "Backend":
         """This backend or, if it confines nothing, one that does."""
 
-    async def another(self) -> "Backend":
+    def another(self) -> "Backend":
         """One like it, which may outlive it."""
 
     async def close(self) -> None: ...

@@ -101,7 +101,7 @@ class DockerBackend:
     def confined(self) -> "DockerBackend":
         return self
 
-    async def another(self) -> "DockerBackend":
+    def another(self) -> "DockerBackend":
         return DockerBackend(engine_client(), self._facts, self.image_id, self._first_id)
 
     async def launch(self, spec: SandboxSpec) -> Transport:

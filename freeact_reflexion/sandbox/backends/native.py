@@ -57,7 +57,7 @@ class NativeBackend:
     def confined(self) -> "NativeBackend":
         return NativeBackend(confined=True)
 
-    async def another(self) -> "NativeBackend":
+    def another(self) -> "NativeBackend":
         return self
 
     async def launch(self, spec: SandboxSpec) -> Transport:
