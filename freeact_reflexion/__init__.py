@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from .core.prompt import Prompt as Prompt
     from .core.results import AttemptResult as AttemptResult
     from .core.stream import Turn as Turn
-    from .environment import Environment as Environment
     from .environment import execution_environment as execution_environment
     from .errors import ContextOverflowError as ContextOverflowError
     from .errors import FreeactError as FreeactError
@@ -40,6 +39,7 @@ if TYPE_CHECKING:
     from .events import ToolCalled as ToolCalled
     from .events import Usage as Usage
     from .events import Verdict as Verdict
+    from .executor import Environment as Environment
     from .executor import Executor as Executor
     from .memory.protocol import Episode as Episode
     from .memory.store import Memory as Memory
@@ -85,11 +85,11 @@ _NAMES = {
     "core.prompt": "Prompt",
     "core.results": "AttemptResult",
     "core.stream": "Turn",
-    "environment": "Environment execution_environment",
+    "environment": "execution_environment",
     "errors": "ContextOverflowError FreeactError InputError ModelError SandboxError TransientModelError",
     "events": "ApprovalRequested Event ExecutionResult Failure Finding Frame Lesson Remark Response Restored Step "
     "ToolCalled Usage Verdict",
-    "executor": "Executor",
+    "executor": "Environment Executor",
     "memory.protocol": "Episode",
     "memory.store": "Memory",
     "models.base": "Action Completion Image Message Model ModelInfo Native Price Request",

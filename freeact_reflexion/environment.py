@@ -5,12 +5,12 @@ import contextlib
 import importlib
 import os
 import re
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
-from .common.blocking import either_way, wait_on
+from .common.blocking import either_way
 from .common.masking import Masker
 from .common.progress_lines import lines_on_stderr
 from .errors import InputError
@@ -30,26 +30,7 @@ from .storage.workspace import StrPath, Workspace, new_id, several, working_fold
 from .tools.mcp_config import read_servers
 
 if TYPE_CHECKING:
-    from .executor import Executor
-
-T = TypeVar("T")
-
-
-@dataclass(frozen=True)
-class Environment:
-    """A running sandbox with its folders, as `execution_environment` yields it.
-
-    `sandbox` is the backend in use: "docker", "native" or "none".
-    """
-
-    executor: "Executor"
-    sandbox: str
-    workspace_path: Path
-    workdir: Path
-
-    def wait(self, work: Awaitable[T]) -> T:
-        """What `await work` would give, for synchronous code, as in `env.wait(env.executor.get("total"))`."""
-        return wait_on(self.executor.loop, work)
+    from .executor import Environment
 
 
 @either_way
@@ -75,7 +56,7 @@ async def execution_environment(
     user: str | None = None,
     pool: SandboxPool | None = None,
     wait_for_kernel: bool = True,
-) -> AsyncIterator[Environment]:
+) -> AsyncIterator["Environment"]:
     """Start a sandbox, and end it on leaving. Use `async with`, or `with` in synchronous code.
 
     docs/python.md describes the arguments.
@@ -140,7 +121,7 @@ async def execution_environment(
             running = tuple(server.name for server in servers if server.name not in failed)
             own_tools, spec = [*own_tools, *mcp_tools], replace(spec, mcp_servers=running, failed_mcp_servers=failed)
         await asyncio.to_thread(importlib.import_module, f"{__package__}.executor")  # While the sandbox starts.
-        from .executor import Executor
+        from .executor import Environment, Executor
 
         executor = Executor(backend, spec, mask, workspace, workdir_lock, own_tools, emit)
         exits.push_async_callback(executor.close)

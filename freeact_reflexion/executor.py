@@ -1,10 +1,12 @@
-"""`Executor`: an environment's sandbox, as programs hold it and pass it to an agent."""
+"""A running sandbox as programs hold it: the `Executor` that they pass to an agent, and its `Environment`."""
 
 import asyncio
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any
+from collections.abc import Awaitable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, TypeVar
 
+from .common.blocking import wait_on
 from .common.masking import Masker
 from .errors import InputError
 from .events import Emit, ExecutionResult, Notice
@@ -21,6 +23,8 @@ from .storage.workspace import Workspace
 from .tools.model_functions import ModelFunctions
 from .tools.web_search import web_search_tool
 from .turn_lock import TurnLock
+
+T = TypeVar("T")
 
 
 class Executor(KernelSandbox):
@@ -96,3 +100,20 @@ class Executor(KernelSandbox):
                 self._emit(Notice(for_user))
                 parts.append(for_model)
         return "\n\n".join(parts)
+
+
+@dataclass(frozen=True)
+class Environment:
+    """A running sandbox with its folders, as `execution_environment` yields it.
+
+    `sandbox` is the backend in use: "docker", "native" or "none".
+    """
+
+    executor: Executor
+    sandbox: str
+    workspace_path: Path
+    workdir: Path
+
+    def wait(self, work: Awaitable[T]) -> T:
+        """What `await work` would give, for synchronous code, as in `env.wait(env.executor.get("total"))`."""
+        return wait_on(self.executor.loop, work)

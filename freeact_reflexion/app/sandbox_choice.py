@@ -2,13 +2,17 @@
 
 from argparse import Namespace
 from contextlib import AbstractAsyncContextManager
+from typing import TYPE_CHECKING
 
-from ..environment import Environment, execution_environment
+from ..environment import execution_environment
 from ..events import Emit
 from ..sandbox.spec import SandboxLimits
 
+if TYPE_CHECKING:
+    from ..executor import Environment
 
-def environment(a: Namespace, emit: Emit, wait_for_kernel: bool = True) -> AbstractAsyncContextManager[Environment]:
+
+def environment(a: Namespace, emit: Emit, wait_for_kernel: bool = True) -> AbstractAsyncContextManager["Environment"]:
     return execution_environment(
         a.ipybox_tag,
         workspace_path=a.workspace_path,

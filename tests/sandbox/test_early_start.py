@@ -1,11 +1,20 @@
 """With `wait_for_kernel=False`, the model is asked while the kernel is still starting."""
 
 import asyncio
+import typing
 
 import pytest
 from support import asked, code, events_of, of_kind
 
-from freeact_reflexion import CodeActAgent, ModelInfo, SandboxError, ScriptedModel, execution_environment
+from freeact_reflexion import (
+    CodeActAgent,
+    Environment,
+    Executor,
+    ModelInfo,
+    SandboxError,
+    ScriptedModel,
+    execution_environment,
+)
 from freeact_reflexion.events import Notice
 from freeact_reflexion.sandbox.kernel_client import SandboxClient
 
@@ -86,3 +95,7 @@ async def test_a_kernel_that_cannot_start_is_the_sandboxs_fault_at_the_first_cal
         assert not of_kind(talk, Notice)
         with pytest.raises(SandboxError, match="failed while starting"):
             await CodeActAgent(ScriptedModel([code("1"), "Done."]), env.executor).run("Go.").response()
+
+
+def test_the_types_of_an_environments_fields_can_be_looked_up_as_pydantic_does():
+    assert typing.get_type_hints(Environment)["executor"] is Executor

@@ -4,9 +4,9 @@ import asyncio
 from argparse import Namespace
 
 from ...app.sandbox_choice import environment
-from ...environment import Environment
 from ...errors import FreeactError, SandboxError
 from ...events import Emit
+from ...executor import Environment
 
 
 class LazyEnvironment:
