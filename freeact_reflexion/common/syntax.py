@@ -2,12 +2,15 @@
 
 import ast
 import contextlib
+import gc
 import re
+import threading
 import warnings
 
 _MAGIC = re.compile(r"^([ \t]*)[!%].*", re.MULTILINE)
 # Deeper trees overflow the stack of `ast.unparse` and other visitors.
 MAX_DEPTH = 100
+_PARSING = threading.Lock()
 
 
 def parse(code: str, magics: bool = True) -> ast.Module | None:
@@ -21,13 +24,28 @@ def parse(code: str, magics: bool = True) -> ast.Module | None:
 def parse_module(source: str) -> ast.Module:
     """Whatever is wrong with it is raised as a SyntaxError."""
     try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(source)
+        tree = thread_safe_parse(source)
     except (ValueError, MemoryError, RecursionError) as error:
         raise SyntaxError(str(error)) from error
     if not _is_shallow(tree):
         raise SyntaxError("the code is nested too deeply")
     return tree
+
+
+def thread_safe_parse(source: str) -> ast.Module:
+    """`ast.parse`, with no warnings.
+
+    Some versions of Python count the depth of all trees in one place, and raise SystemError if another parse comes
+    between. Only a garbage collection can let one in.
+    """
+    with _PARSING, warnings.catch_warnings(action="ignore"):
+        collects = gc.isenabled()
+        gc.disable()
+        try:
+            return ast.parse(source)
+        finally:
+            if collects:
+                gc.enable()
 
 
 def without_layout(code: str) -> str:

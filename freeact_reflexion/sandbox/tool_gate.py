@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..common.cancelling import uninterrupted
+from ..common.syntax import thread_safe_parse
 from ..common.text import shorten
 from ..events import ToolCalled
 from .host_tools import HostTool
@@ -139,7 +140,7 @@ class ToolGate:
 
 
 def _arguments(code: str) -> tuple[list[Any], dict[str, Any]]:
-    call = ast.parse(code.strip(), mode="eval").body
-    if not isinstance(call, ast.Call):
-        raise ValueError("the user's edit is not a call")
-    return list(map(ast.literal_eval, call.args)), {k.arg or "": ast.literal_eval(k.value) for k in call.keywords}
+    match thread_safe_parse(code.strip()).body:
+        case [ast.Expr(ast.Call(args=arguments, keywords=keywords))]:
+            return list(map(ast.literal_eval, arguments)), {k.arg or "": ast.literal_eval(k.value) for k in keywords}
+    raise ValueError("the user's edit is not a call")

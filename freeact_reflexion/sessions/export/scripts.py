@@ -7,6 +7,7 @@ import textwrap
 from collections.abc import Sequence
 from typing import Any
 
+from ...common.syntax import thread_safe_parse
 from ...common.text import fenced, one_line, visible
 from ...events import Step
 from ...skills.extraction.statements import Statement, needed_for, of_code, of_steps
@@ -107,7 +108,7 @@ def _tidying(step: Step) -> str:
 
 def _as_plain_python(code: str) -> str:
     try:
-        tree = ast.parse(code)
+        tree = thread_safe_parse(code)
         compile(code, "action", "exec", dont_inherit=True)  # Only the compiler objects to a bare `await`.
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return f"ipython({code!r})"

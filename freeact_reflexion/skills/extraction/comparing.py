@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ...common.names import called, calls_in, literals_in
-from ...common.syntax import parse
+from ...common.syntax import parse, thread_safe_parse
 from ...common.text import one_line
 from ...sandbox import trial_jobs
 from ..changed_cases import ChangedCase
@@ -121,7 +121,7 @@ def _adapted(case: Replay, example: Replay) -> Replay | None:
         periods_in(text) or text.isdecimal() for text in set(new) - set(new_files)
     ):
         return None
-    tree = ast.parse(example.call)
+    tree = thread_safe_parse(example.call)
     for literal in literals_in(tree):
         literal.value = old_files[0] if literal.value == new_files[0] else literal.value
     return replace(case, call=ast.unparse(tree))

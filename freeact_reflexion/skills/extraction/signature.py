@@ -133,9 +133,9 @@ class Signature:
         variable.period = variable.period or period
         alike = [other for other in self._in_name if other.kind == period.kind]
         if len(alike) == 1 and alike[0].text == period.text and variable.required:
-            read = ast.parse(f"_from_file_name(_, {alike[0].pattern!r}, {variable.stem!r})", mode="eval").body
-            assert isinstance(read, ast.Call)
-            read.args[0] = self.parameter("path", self._path).use()
+            path = self.parameter("path", self._path).use()
+            arguments = [path, ast.Constant(alike[0].pattern), ast.Constant(variable.stem)]
+            read = ast.Call(ast.Name("_from_file_name", ast.Load()), arguments, [])
             variable.fallback = read if isinstance(value, str) else ast.Call(ast.Name("int", ast.Load()), [read], [])
             variable.required = False
         return variable

@@ -1,9 +1,9 @@
 """When new code for a saved job may become its next version."""
 
-import ast
 from dataclasses import dataclass
 from pathlib import Path
 
+from ...common.syntax import thread_safe_parse
 from ...events import Outcome
 from ..checking import run_tests
 from ..drift.recording import has_drifted
@@ -81,7 +81,7 @@ class Versioning:
 
     def _has_same_rule(self, candidate: Candidate) -> bool:
         """Whether the model has only written the skill again. A new rule may make no difference to the old cases."""
-        old, new = features_of(tree_of(self.old).body), features_of(ast.parse(candidate.source).body)
+        old, new = features_of(tree_of(self.old).body), features_of(thread_safe_parse(candidate.source).body)
         is_same = (old.words, old.numbers, old.operations) == (new.words, new.numbers, new.operations)
         return is_same and self.old.status != "flagged" and not changes_rule(self.writer.job.work.turn.task)
 

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from ...common.names import binds, called, declared_global, reads
+from ...common.syntax import thread_safe_parse
 from ...common.text import one_line
 from ...memory.words import FILE_NAME, keywords
 from .candidate import Candidate, valid_name
@@ -42,9 +43,9 @@ def wrap(job: Job, name: str = "", description: str = "") -> Candidate | None:
         opening = signature.opening()
         body, shows = _body(job, inside, changed)
         head = f"def {_WRAPPER}({signature.declared()}):\n    {description or _description(job)!r}"
-        (function,) = ast.parse(head).body
+        (function,) = thread_safe_parse(head).body
         assert isinstance(function, ast.FunctionDef)
-        function.body += [*ast.parse("\n".join(opening)).body, *body]
+        function.body += [*thread_safe_parse("\n".join(opening)).body, *body]
         main = ast.unparse(ast.fix_missing_locations(function))
     except (SyntaxError, ValueError):  # Before Python 3.12, not every f-string can be written out.
         return None
@@ -102,7 +103,7 @@ def _body(job: Job, inside: list[Statement], changed: dict[Statement, ast.stmt])
             "print(" in s.text or (s.binds | s.alters) & reads(statement.node) for s in later
         )
         if statement in new_figures:  # The kernel closed its figures between the two actions.
-            body += ast.parse("from matplotlib import pyplot\npyplot.close('all')").body
+            body += thread_safe_parse("from matplotlib import pyplot\npyplot.close('all')").body
         match node:
             case ast.Assign(targets=[ast.Name(id=target)], value=ast.Name(id=value)) if target == value:
                 continue
