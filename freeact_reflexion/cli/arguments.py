@@ -180,19 +180,42 @@ def _evaluation(family: Any) -> None:
         help="the seed of the sample (default: 0)",
     )
     run.add_argument("--solver", metavar="NAME", help="code, no-code or package.module:function")
-    run.add_argument("--scorer", metavar="NAME", help="same, number, exact, words, latex, judge or module:function")
+    run.add_argument(
+        "--scorer", metavar="NAME", help="same, number, exact, words, latex, denotation, judge or module:function"
+    )
     run.add_argument("--oracle", action="store_true", help="let the true answers decide on retries; it is labelled")
     run.add_argument("--user-rules", action="store_true", help="follow your own rules of the scope user")
+    _keeping_a_run(run)
+    run.add_argument("--scheduler", metavar="ADDRESS", help="spread the run over a Dask cluster")
+    _learning(family)
+    report = add_command(family, "report", "eval.report", "a run's table, plot and CSV", "--workspace-path", json=True)
+    report.add_argument("folder", metavar="DIR", nargs="?", help="(default: the workspace's latest run)")
+    validate = add_command(family, "validate", "eval.validate", "regrade a Reflexion results log", _BACKEND, json=True)
+    validate.add_argument("file", metavar="FILE", help="the log, in JSON Lines")
+
+
+def _learning(family: Any) -> None:
+    about = "measure a model on real tables, and on recurring jobs after one correction"
+    run = add_command(
+        family, "learning", "eval_learning.run", about, "model", f"--workspace-path {_BACKEND}", json=True
+    )
+    run.add_argument("--estimate", action="store_true", help="only state the likely cost")
+    run.add_argument("--only", choices=["questions", "jobs"], help="run one of the two parts")
+    run.add_argument(
+        "--half", choices=["reported", "tuning"], default="reported", help="of the material (default: reported)"
+    )
+    run.add_argument("--sample", metavar="N", type=checked(COUNT), help="questions (default: 60, or 30 for tuning)")
+    run.add_argument("--families", metavar="A,B", help="only these recurring jobs")
+    run.add_argument("--path", metavar="FILE", help="a local copy of WikiTableQuestions")
+    _keeping_a_run(run)
+
+
+def _keeping_a_run(run: Any) -> None:
     run.add_argument("--no-cache", action="store_true", help="neither read nor keep replies")
     run.add_argument("--output", metavar="DIR", help="the run's folder (default: in the workspace)")
     run.add_argument(
         "--concurrency", metavar="N", type=checked(COUNT), help="tasks at once (default: 4, or 1 for a local model)"
     )
-    run.add_argument("--scheduler", metavar="ADDRESS", help="spread the run over a Dask cluster")
-    report = add_command(family, "report", "eval.report", "a run's table, plot and CSV", "--workspace-path", json=True)
-    report.add_argument("folder", metavar="DIR", nargs="?", help="(default: the workspace's latest run)")
-    validate = add_command(family, "validate", "eval.validate", "regrade a Reflexion results log", _BACKEND, json=True)
-    validate.add_argument("file", metavar="FILE", help="the log, in JSON Lines")
 
 
 def _close(word: str, known: list[str]) -> str:

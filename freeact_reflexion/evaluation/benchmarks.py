@@ -14,13 +14,14 @@ from ..run_options import bounded
 from ..storage.downloads import local_copy
 from ..storage.rows import read_rows
 from ..storage.workspace import StrPath
-from . import alfworld, scorers, solvers
+from . import alfworld, scorers, solvers, table_questions
+from .denotation import denotation
 from .parts import Case, Dataset, Problem, Score, Scorer, Setup, Solver
 
 SOLVERS: dict[str, Solver] = {"code": solvers.with_code, "no-code": solvers.without_code}
 SCORERS: dict[str, Scorer] = {
     name: getattr(scorers, name) for name in ("same", "number", "exact", "words", "latex", "judge")
-}
+} | {"denotation": denotation}
 HUB_NAMES = {
     "openai/openai_humaneval": "humaneval",
     "google-research-datasets/mbpp": "mbpp",
@@ -28,6 +29,7 @@ HUB_NAMES = {
     "HuggingFaceH4/MATH-500": "math",
     "basicv8vc/SimpleQA": "simpleqa",
     "hotpotqa/hotpot_qa": "hotpotqa",
+    "stanfordnlp/wikitablequestions": "wikitablequestions",
     "gaia-benchmark/GAIA": "gaia",
     "m-ric/agents_medium_benchmark_2": "smolagents-medium",
     "m-ric/smol_agents_benchmark": "smolagents-math",
@@ -139,5 +141,6 @@ STOCK: dict[str, Loader] = {
     "smolagents-medium": _questions("hub:m-ric/agents_medium_benchmark_2:default:train", by_source, **_FREEACT),
     "smolagents-math": _questions("hub:m-ric/smol_agents_benchmark:default:test", by_source, "MATH", **_FREEACT),
     "hotpotqa": _questions("hub:hotpotqa/hotpot_qa:distractor:validation", scorers.words, paragraphs=()),
+    "wikitablequestions": lambda path: (table_questions.cases(path), solvers.with_code, denotation),
     "alfworld": lambda path: (alfworld.games(path), alfworld.solve, alfworld.replay),
 }

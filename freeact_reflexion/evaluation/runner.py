@@ -3,6 +3,7 @@
 import hashlib
 import json
 import random
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -41,7 +42,7 @@ async def evaluate(
     if unknown := set(arms) - set(ARMS):
         raise InputError(f"There is no arm {min(unknown)!r}. Choose from {', '.join(ARMS)}.")
     cases = random.Random(seed).sample(list(dataset.cases), len(dataset.cases))[:sample] if sample else dataset.cases
-    _settle(folder, _settings(dataset, setup, seed, oracle), [case.problem.id for case in cases], arms)
+    settle(folder, _settings(dataset, setup, seed, oracle), [case.problem.id for case in cases], arms)
     if "retry" in arms and getattr(setup.model, "settings", {}).get("temperature") == 0:
         emit(Notice("At temperature 0 a plain retry repeats itself. For a fair baseline, set --temperature."))
     jobs = {}
@@ -54,7 +55,7 @@ async def evaluate(
                 workspace=folder / "workspace" if arm == "memory" else None,
                 on_event=_ignore if scheduler else emit,
             )
-            own = _cached(own, Path(cache).absolute(), f"{seed} {case.problem.id}") if cache else own
+            own = with_cache(own, Path(cache).absolute(), f"{seed} {case.problem.id}") if cache else own
             jobs[f"{arm}/{case.problem.id}"] = partial(_do, case, arm, dataset.solver, dataset.scorer, own, oracle)
     await run_jobs(jobs, folder / "results.jsonl", concurrency, scheduler, emit)
     return summarise(folder)
@@ -68,13 +69,13 @@ async def _do(case: Case, arm: str, solver: Solver, scorer: Scorer, setup: Setup
         return scores[answer].correct
 
     result: Json = {"arm": arm, "id": case.problem.id}
+    began = time.monotonic()
     try:
         solution = await solver(case.problem, replace(setup, oracle=is_right) if oracle else setup)
         by_attempt = [await is_right(answer) for answer in solution.answers]
         answer = solution.answers[-1]
     except Exception as error:
-        fault = "provider" if isinstance(error, ModelError) else "harness"
-        return {**result, "status": "error", "fault": fault, "reason": f"{type(error).__name__}: {error}"}
+        return {**result, **fault_of(error)}
     return {
         **result,
         "status": "solved" if by_attempt[-1] else "wrong",
@@ -82,14 +83,27 @@ async def _do(case: Case, arm: str, solver: Solver, scorer: Scorer, setup: Setup
         "explanation": scores[answer].explanation,
         "by_attempt": by_attempt,
         "self_passed": solution.self_passed,
-        "usage": vars(sum((e.usage for e in solution.events if isinstance(e, ModelCalled)), Usage())),
+        **account_of(solution.events, began),
+    }
+
+
+def fault_of(error: Exception) -> Json:
+    fault = "provider" if isinstance(error, ModelError) else "harness"
+    return {"status": "error", "fault": fault, "reason": f"{type(error).__name__}: {error}"}
+
+
+def account_of(events: Sequence[Event], began: float) -> Json:
+    """What a task took, and what happened in it."""
+    return {
+        "seconds": round(time.monotonic() - began, 1),
+        "usage": vars(sum((e.usage for e in events if isinstance(e, ModelCalled)), Usage())),
         "trajectory": [
-            encode(e) for e in solution.events if not isinstance(e, TextChunk | ThinkingChunk | OutputChunk | Progress)
+            encode(e) for e in events if not isinstance(e, TextChunk | ThinkingChunk | OutputChunk | Progress)
         ],
     }
 
 
-def _cached(setup: Setup, folder: Path, scope: str) -> Setup:
+def with_cache(setup: Setup, folder: Path, scope: str) -> Setup:
     reflector, sub = (model and CachedModel(model, folder, scope) for model in (setup.reflector_model, setup.sub_model))
     return replace(setup, model=CachedModel(setup.model, folder, scope), reflector_model=reflector, sub_model=sub)
 
@@ -108,6 +122,14 @@ def _settings(dataset: Dataset, setup: Setup, seed: int, oracle: bool) -> Json:
         "caveat": dataset.caveat,
         "solver": getattr(dataset.solver, "__name__", type(dataset.solver).__name__),
         "scorer": getattr(dataset.scorer, "__name__", type(dataset.scorer).__name__),
+        **settings_of(setup),
+        "seed": seed,
+        "oracle": oracle,
+    }
+
+
+def settings_of(setup: Setup) -> Json:
+    return {
         "model": setup.model.info.name,
         "actions": setup.model.info.actions,
         "small": setup.model.info.small,
@@ -116,12 +138,10 @@ def _settings(dataset: Dataset, setup: Setup, seed: int, oracle: bool) -> Json:
         **({"sub_model": setup.sub_model.info.name} if setup.sub_model else {}),
         **getattr(setup.model, "settings", {}),
         **{key: getattr(setup, key) for key in ("attempts", "max_steps", "step_timeout", "network")},
-        "seed": seed,
-        "oracle": oracle,
     }
 
 
-def _settle(folder: Path, settings: Json, ids: list[str], arms: Sequence[str]) -> None:
+def settle(folder: Path, settings: Json, ids: list[str], arms: Sequence[str]) -> None:
     """A run may grow by tasks and arms, but is never continued under other settings."""
     old = read_settings(folder) if (folder / "run.json").exists() else {**settings, "tasks": [], "arms": []}
     if key := next((key for key, value in settings.items() if old.get(key) != value), None):

@@ -28,6 +28,8 @@ from ..verification.judge import Judge
 from .paragraphs import paragraph_tools
 from .parts import Problem, Setup, Solution
 
+TABLE = "table.csv"
+
 
 class Undated(Hooks):
     """Leaves today's date out, so that a run can be repeated, and its cached replies used, on another day."""
@@ -38,34 +40,45 @@ class Undated(Hooks):
 
 @contextlib.asynccontextmanager
 async def fresh_agent(
-    setup: Setup, tools: Sequence[Callable[..., Any]] = (), network: bool = False, file: str = ""
+    setup: Setup, tools: Sequence[Callable[..., Any]] = (), network: bool = False, file: str = "", csv: str = ""
 ) -> AsyncIterator[CodeActAgent]:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         (workdir := Path(folder, "work")).mkdir()
         if file:
             shutil.copy(file, workdir)
-        async with execution_environment(
-            setup.ipybox_tag,
-            workspace_path=setup.workspace or Path(folder, "workspace"),
-            workdir=workdir,
-            sandbox=setup.sandbox,
-            network=(network and setup.network) or setup.sandbox == "none",
-            tools=tools,
-            on_event=setup.on_event,
-        ) as env:
-            shares = bool(setup.workspace)
-            yield CodeActAgent(
-                setup.model,
-                env.executor,
-                reflect=setup.strategy == "reflexion" and (shares or setup.attempts > 1),
-                reflector_model=setup.reflector_model,
-                memory=shares or setup.user_rules,
-                skills=shares,
-                hooks=[Undated()],
-                user_rules=setup.user_rules,
-                remember=False,  # Its questions come from a file.
-                sub_model=setup.sub_model,
-            )
+        if csv:
+            (workdir / TABLE).write_bytes(csv.encode(errors="replace"))
+        async with agent_in(Path(folder), workdir, setup, tools, network) as agent:
+            yield agent
+
+
+@contextlib.asynccontextmanager
+async def agent_in(
+    folder: Path, workdir: Path, setup: Setup, tools: Sequence[Callable[..., Any]] = (), network: bool = False
+) -> AsyncIterator[CodeActAgent]:
+    """It learns only in the setup's workspace. Without one, its own goes into `folder`."""
+    async with execution_environment(
+        setup.ipybox_tag,
+        workspace_path=setup.workspace or folder / "workspace",
+        workdir=workdir,
+        sandbox=setup.sandbox,
+        network=(network and setup.network) or setup.sandbox == "none",
+        tools=tools,
+        on_event=setup.on_event,
+    ) as env:
+        shares = bool(setup.workspace)
+        yield CodeActAgent(
+            setup.model,
+            env.executor,
+            reflect=setup.strategy == "reflexion" and (shares or setup.attempts > 1),
+            reflector_model=setup.reflector_model,
+            memory=shares or setup.user_rules,
+            skills=shares,
+            hooks=[Undated()],
+            user_rules=setup.user_rules,
+            remember=False,  # Its questions come from a file.
+            sub_model=setup.sub_model,
+        )
 
 
 async def run_task(agent: CodeActAgent, task: str, setup: Setup, **options: Any) -> tuple[list[Event], Response]:
@@ -87,10 +100,12 @@ async def with_code(problem: Problem, setup: Setup) -> Solution:
     """The agent, with the web or with paragraphs to search if the problem's details say so."""
     details = problem.details
     tools = paragraph_tools(details["paragraphs"]) if "paragraphs" in details else ()
-    async with fresh_agent(setup, tools, details.get("web", False), details.get("file", "")) as agent:
+    file, csv = details.get("file", ""), details.get("csv", "")
+    question = f"{problem.question}\n\nThe file is {TABLE}." if csv else problem.question
+    async with fresh_agent(setup, tools, details.get("web", False), file, csv) as agent:
         if not details.get("second_turn"):
-            return await _answer(agent, f"{problem.question}\n\n{prompt('final_answer')}", setup)
-        first = await _answer(agent, problem.question, setup)
+            return await _answer(agent, f"{question}\n\n{prompt('final_answer')}", setup)
+        first = await _answer(agent, question, setup)
         second = await _answer(agent, prompt("final_answer"), replace(setup, attempts=1, oracle=None))
         return replace(first, answers=[*first.answers[:-1], *second.answers], events=[*first.events, *second.events])
 

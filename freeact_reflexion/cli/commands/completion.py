@@ -24,7 +24,7 @@ CHOICES = {
     "language": "python rust javascript",
     "reasoning_effort": "none minimal low medium high xhigh max",
     "sandbox": "auto docker native none",
-    "scorer": "same number exact words latex judge",
+    "scorer": "same number exact words latex denotation judge",
     "solver": "code no-code",
     "strategy": "retry reflexion eval-refine tests best-of",
 }

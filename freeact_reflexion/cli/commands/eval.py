@@ -11,6 +11,7 @@ from ...app.model_choice import choose_models
 from ...common.text import one_line
 from ...errors import InputError
 from ...evaluation import Setup, evaluate, load_dataset, summarise
+from ...evaluation.learning.summary import holds_a_run
 from ...evaluation.regrading import regrade
 from ...evaluation.report import as_table, write_csv, write_plot
 from ...evaluation.runner import USUAL_ARMS
@@ -19,6 +20,7 @@ from ...storage.workspace import Workspace
 from ..terminal.printing import print_json, say
 from ..terminal.render import Renderer, without_repeats
 from ..terminal.screen import Screen
+from . import eval_learning
 
 
 async def run(a: Namespace) -> int:
@@ -61,10 +63,14 @@ async def run(a: Namespace) -> int:
 
 def report(a: Namespace) -> None:
     evaluations = Workspace.at(a.workspace_path).evaluations
-    runs = sorted(evaluations.glob("*/run.json"), key=lambda path: path.stat().st_mtime_ns)
+    marks = [*evaluations.glob("*/run.json"), *evaluations.glob("*/report.md")]
+    runs = sorted(marks, key=lambda path: path.stat().st_mtime_ns)
     if not (a.folder or runs):
         raise InputError(f"There is no run in {evaluations}. Name a run's folder, or start one with `eval run`.")
     folder = trust.resolve(Path(a.folder or runs[-1].parent))
+    if holds_a_run(folder):
+        eval_learning.report(folder, a.json)
+        return
     summary = summarise(folder)
     try:
         write_plot(summary, trust.resolve(folder / "report.png"))

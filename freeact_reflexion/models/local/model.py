@@ -8,6 +8,7 @@ import contextlib
 import weakref
 from collections.abc import AsyncIterator
 from functools import cache, partial
+from pathlib import Path
 from typing import Any, Unpack
 
 from ...common.optional import EMBEDDED_MODEL
@@ -15,9 +16,10 @@ from ...errors import ContextOverflowError, FreeactError, InputError, ModelError
 from ...events import Emit, Event, Notice, TextChunk, ThinkingChunk, Usage
 from ..base import RETRY_TEMPERATURE, Completion, ModelInfo, Price, Request
 from ..model_options import ModelOptions, check_options
+from .embedded import SHORT_NAMES, SMOLLM2
 from .process import WorkerProcess
 
-DEFAULT_ID = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+DEFAULT_ID = SMOLLM2
 MAX_TOKENS = 1024
 # Small models ramble, and on a CPU every token is waited for.
 MAX_CRITIQUE_TOKENS = 100
@@ -38,6 +40,8 @@ class LocalModel:
     def __init__(self, model_name: str | None = None, **options: Unpack[ModelOptions]) -> None:
         check_options(options)
         model_id = (model_name or DEFAULT_ID).removeprefix("local/")
+        if not Path(model_id).is_dir():
+            model_id = SHORT_NAMES.get(model_id.lower(), model_id)
         if any(map(options.get, ("headers", "request_options", "reasoning_effort"))):
             raise InputError("A local model takes no headers, request options or reasoning effort.")
         if options.get("base_url") or options.get("api_key") or options.get("actions") == "tool":

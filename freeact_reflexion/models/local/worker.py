@@ -19,6 +19,7 @@ import psutil
 from ...common.text import one_line
 from ...errors import ContextOverflowError, InputError, ModelError
 from ..parsing import ReplyParser
+from .embedded import WITHOUT_THINKING
 from .resources import COPY_SHARE, memory_warning, require_disk, require_memory
 from .weights import ModelFiles
 
@@ -48,6 +49,7 @@ class Engine:
         self._after_stall = after_stall
         self._runner: Any = None
         self._thinks = False
+        self._system_suffix = ""
 
     def locate(self) -> None:
         """Find the model. If it has yet to be downloaded or prepared, make sure that the machine can take it."""
@@ -81,11 +83,13 @@ class Engine:
             self._write_copy(folder, say)
             self._load_copy(folder, say)
         templates = [*folder.glob("*.jinja"), folder / "tokenizer_config.json"]
-        self._thinks = any(b"</think>" in path.read_bytes() for path in templates)
+        self._system_suffix = WITHOUT_THINKING.get(_config(folder).get("model_type"), "")
+        self._thinks = not self._system_suffix and any(b"</think>" in path.read_bytes() for path in templates)
 
     def reply(self, order: dict[str, Any], say: Say, cancelled: Callable[[], bool]) -> None:
         self.load(say)
         say("stage", {"label": "Reading the prompt"})
+        order["messages"][0]["content"] += self._system_suffix
         text = "".join(message["content"] for message in order["messages"])
         read = len(self._runner.tokenize_text(text, False, None)) + 5 * len(order["messages"]) + 4
         window = self._runner.max_sequence_length()

@@ -1,0 +1,1 @@
+"""Measures whether a model answers questions about real tables, and learns a job from one correction."""
