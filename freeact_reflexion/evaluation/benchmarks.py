@@ -141,6 +141,6 @@ STOCK: dict[str, Loader] = {
     "smolagents-medium": _questions("hub:m-ric/agents_medium_benchmark_2:default:train", by_source, **_FREEACT),
     "smolagents-math": _questions("hub:m-ric/smol_agents_benchmark:default:test", by_source, "MATH", **_FREEACT),
     "hotpotqa": _questions("hub:hotpotqa/hotpot_qa:distractor:validation", scorers.words, paragraphs=()),
-    "wikitablequestions": lambda path: (table_questions.cases(path), solvers.with_code, denotation),
+    "wikitablequestions": lambda path: (table_questions.cases(path), solvers.on_table, denotation),
     "alfworld": lambda path: (alfworld.games(path), alfworld.solve, alfworld.replay),
 }

@@ -1,16 +1,20 @@
 """The stock solvers. Outside oracle mode, a model judge or the agent's own tests decide on a retry."""
 
+import asyncio
 import contextlib
 import itertools
 import re
 import shutil
 import tempfile
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from ..agent import CodeActAgent
+from ..common.masking import Masker
+from ..common.text import shorten
 from ..core.attempts import rank
 from ..core.context import RunContext
 from ..core.hooks import Hooks
@@ -18,6 +22,8 @@ from ..core.prompt import Prompt
 from ..environment import execution_environment
 from ..events import AttemptFinished, Event, Progress, Response, Verdict
 from ..memory.store import Memory
+from ..models.base import Message, Request
+from ..models.model_client import Budget, ModelClient
 from ..models.prose import ProseModel
 from ..programming import InternalTestingEnv, ReflexionAgent, TestingEnv
 from ..programming.testing import Results
@@ -29,6 +35,11 @@ from .paragraphs import paragraph_tools
 from .parts import Problem, Setup, Solution
 
 TABLE = "table.csv"
+_SHORT_ANSWERS = (
+    ("which river is the longest?", "The longest river is the Severn, at 354 km.", "Severn"),
+    ("how many bridges were built after 1950?", "There are 12 bridges that were built after 1950.", "12"),
+    ("which towns have a port?", "The towns with a port are Hull and Dover.", "Hull|Dover"),
+)
 
 
 class Undated(Hooks):
@@ -100,14 +111,44 @@ async def with_code(problem: Problem, setup: Setup) -> Solution:
     """The agent, with the web or with paragraphs to search if the problem's details say so."""
     details = problem.details
     tools = paragraph_tools(details["paragraphs"]) if "paragraphs" in details else ()
-    file, csv = details.get("file", ""), details.get("csv", "")
-    question = f"{problem.question}\n\nThe file is {TABLE}." if csv else problem.question
-    async with fresh_agent(setup, tools, details.get("web", False), file, csv) as agent:
+    async with fresh_agent(setup, tools, details.get("web", False), details.get("file", "")) as agent:
         if not details.get("second_turn"):
-            return await _answer(agent, f"{question}\n\n{prompt('final_answer')}", setup)
-        first = await _answer(agent, question, setup)
+            return await _answer(agent, f"{problem.question}\n\n{prompt('final_answer')}", setup)
+        first = await _answer(agent, problem.question, setup)
         second = await _answer(agent, prompt("final_answer"), replace(setup, attempts=1, oracle=None))
         return replace(first, answers=[*first.answers[:-1], *second.answers], events=[*first.events, *second.events])
+
+
+async def on_table(problem: Problem, setup: Setup) -> Solution:
+    """The question is put as a user would put it. A second call, which sees no table, cuts the reply to its answer."""
+    events: list[Event] = []
+    client = ModelClient(setup.model, Masker(), Budget(), events.append)
+
+    @cache
+    def short_answer(reply: str) -> Awaitable[str]:
+        return asyncio.ensure_future(_short_answer(client, problem.question, reply))
+
+    async def oracle(reply: str) -> bool:
+        assert setup.oracle
+        return await setup.oracle(await short_answer(reply))
+
+    async with fresh_agent(setup, csv=problem.details["csv"]) as agent:
+        task = f"In {TABLE}, {problem.question}"
+        solution = await _answer(agent, task, replace(setup, oracle=oracle) if setup.oracle else setup)
+    answers = [await short_answer(reply) for reply in solution.answers]
+    return replace(solution, answers=answers, events=[*solution.events, *events])
+
+
+async def _short_answer(client: ModelClient, question: str, reply: str) -> str:
+    if not reply:
+        return ""
+    exchanges = [*_SHORT_ANSWERS, (question, shorten(reply, 4_000), "")]
+    messages = [
+        message
+        for asked, replied, answer in exchanges
+        for message in (Message("user", f"Question: {asked}\nReply: {replied}"), Message("assistant", answer))
+    ]
+    return (await client.call(Request(prompt("short_answer"), tuple(messages[:-1]), "answer"))).message.text.strip()
 
 
 async def without_code(problem: Problem, setup: Setup) -> Solution:

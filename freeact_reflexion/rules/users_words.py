@@ -33,6 +33,8 @@ _LASTING = re.compile(r"\b(always|never|from now on|in (the )?future|every (time
 _STATES = re.compile(
     r"\w (is|are|means?|should(?! be \W?\d)|starts?|ends?|counts?|(do|does)(n't| not) count) \w"
     r"|^(please )?(exclude|include|ignore|skip|leave out|round|treat|count|use \w+,? (not|instead))\b"
+    r"|^(please )?(drop|subtract|deduct|multiply|divide|average|weight|cap|convert|only)\b"
+    r"|\b(we (only |don't |do not )?(count|report|use|quote|book|mean|go by|leave|take|treat|define|call))\b"
 )
 _BLAMES = re.compile(r"^(it|it's|that|this|these|those|i never|you (always|never))\b|\b(wrong|incorrect|this time)\b")
 _COMPLAINS = re.compile(

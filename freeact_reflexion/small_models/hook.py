@@ -7,26 +7,19 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Protocol
 
-from ..common.text import fenced
 from ..core.context import RunContext
 from ..core.hooks import Hooks, Withdrawal
 from ..core.prompt import Prompt, main_instructions
 from ..events import ActionFinished, ExecutionResult, Notice, Step
-from ..models.base import Message, Request
+from ..models.base import Request
 from ..models.model_client import Reply
 from ..prompts import prompt as template
+from .openings import opening_for
 from .profile import profile_of
 from .repeats import would_fail_again
 from .reply_guard import advice_on_numbers, calls_rightly, imported_skill
 
 _INSTALLED = "pandas, matplotlib and openpyxl are installed; "
-# Told to be brief, a small model drops its code fences. Shown a brief exchange, it writes half as much.
-_OPENING = (
-    Message("user", "How many words are in notes.txt?"),
-    Message("assistant", fenced("with open('notes.txt') as file:\n    words = file.read().split()\nprint(len(words))")),
-    Message("user", "Output:\n412"),
-    Message("assistant", "There are 412 words in notes.txt."),
-)
 
 
 class OfferedSkills(Protocol):
@@ -43,7 +36,7 @@ class SmallModelHook(Hooks):
     def __init__(self, skills: OfferedSkills) -> None:
         self._skills = skills
         self._prompt = Prompt("", ())
-        self._attempts_doubted: set[int] = set()
+        self._objections: set[tuple[int, str]] = set()
         self._resample = False
 
     async def before_attempt(self, ctx: RunContext, prompt: Prompt) -> Prompt | None:
@@ -51,7 +44,7 @@ class SmallModelHook(Hooks):
         if not profile_of(ctx.model).needs_guidance:
             return None
         first = main_instructions(ctx.model, template("answer_at_once"), _INSTALLED)
-        opening = _OPENING if ctx.model.info.actions == "fenced" else prompt.opening
+        opening = opening_for(prompt) if ctx.model.info.actions == "fenced" else prompt.opening
         return replace(prompt, system=(first, *prompt.system[1:]), opening=opening)
 
     async def before_model_call(self, ctx: RunContext, request: Request) -> Request | None:
@@ -64,6 +57,10 @@ class SmallModelHook(Hooks):
         self._resample = would_fail_again(reply.code, turns_steps)
         if self._resample:
             ctx.emit(Notice("That code has failed already, so the model is asked for another reply."))
+            return Withdrawal()
+        if reply.cut and self._is_first("cut"):
+            self._resample = True
+            ctx.emit(Notice("That reply ran on without end, so the model is asked for another."))
             return Withdrawal()
         example = self._prompt.example
         if not steps and example and example.calls and (name := imported_skill(reply.code)):
@@ -83,16 +80,28 @@ class SmallModelHook(Hooks):
         return Withdrawal(restart=True)
 
     def _check_answer(self, ctx: RunContext, reply: Reply, steps: Sequence[Step]) -> Withdrawal | None:
-        """Once an attempt, doubt an answer whose numbers no output bears out."""
+        """Doubt an answer from a file's first rows, and one whose numbers no output bears out."""
         prompt = self._prompt
         is_prose = not (reply.message.actions or reply.cut or reply.broken or prompt.answer_format)
         may_not_act = not steps and ctx.model.info.actions != "fenced"  # A `ProseModel` is meant to run no code.
-        if not is_prose or may_not_act or prompt.attempt in self._attempts_doubted:
+        if not is_prose or may_not_act:
             return None
+        if prompt.findings and not steps and self._is_first("file"):
+            ctx.emit(Notice("The model has not read the file, so it is asked again."))
+            return Withdrawal(
+                "You have seen only the start of the file. Write code that reads it and prints the result."
+            )
         # Before any action, an answer may rest on what earlier turns found.
         given = ctx.task if steps else "\n".join(message.text for message in ctx.conversation.history.messages)
-        if not (advice := advice_on_numbers(reply.message.text, given, steps)):
+        advice = advice_on_numbers(reply.message.text, given, steps)
+        if not (advice and self._is_first("numbers")):
             return None
-        self._attempts_doubted.add(prompt.attempt)
         ctx.emit(Notice("No output bears out that answer, so the model is asked again."))
         return Withdrawal(advice)
+
+    def _is_first(self, objection: str) -> bool:
+        """Each is made once in an attempt, since the model may have good reason to insist."""
+        key = (self._prompt.attempt, objection)
+        is_new = key not in self._objections
+        self._objections.add(key)
+        return is_new

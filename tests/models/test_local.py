@@ -74,6 +74,8 @@ def test_a_circle_is_told_from_code_that_is_only_repetitive(model):
     from freeact_reflexion.models.local.worker import _goes_in_circles
 
     assert _goes_in_circles("The result is " + "500 g + 4 kg + " * 30)
+    assert _goes_in_circles("years = [" + ", ".join(map(str, range(1900, 2100))))
+    assert not _goes_in_circles("So:\n")
     assert not _goes_in_circles("".join(f"assert double({n}) == {2 * n}\n" for n in range(200)))
     assert not _goes_in_circles("So:\n" + "=" * 100)
 

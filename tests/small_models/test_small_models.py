@@ -1,7 +1,7 @@
 import pytest
 from support import asked, code, events_of, of_kind, told
 
-from freeact_reflexion import CodeActAgent, Memory, ModelInfo, ScriptedModel
+from freeact_reflexion import CodeActAgent, Completion, Memory, ModelInfo, ScriptedModel
 from freeact_reflexion.events import Replied
 from freeact_reflexion.models.prose import ProseModel
 
@@ -167,3 +167,27 @@ async def test_advice_that_the_failed_code_already_follows_makes_no_lesson(agent
     ]
     (unheeded,) = (await agent(*reads, "No.", info=SMALL).run("Read it.").response()).lessons_written
     assert "sep=';'" in unheeded.text
+
+
+async def test_with_a_table_it_is_shown_exchanges_about_one_and_must_read_the_file_before_it_answers(agent, env):
+    (env.workdir / "towns.csv").write_text("town,people\nHull,3\nYork,2\nLeeds,8\n")
+    largest = code("import pandas as pd\nprint(pd.read_csv('towns.csv').set_index('town').people.idxmax())")
+    worker = agent("Hull is the largest.", largest, "Leeds is.", info=SMALL)
+    assert (await worker.run("Which is the largest in towns.csv?").response()).text == "Leeds is."
+    first, second, _ = asked(worker.model)
+    assert "shops.csv" in first
+    assert "notes.txt" not in first
+    assert second.endswith("Write code that reads it and prints the result.")
+    assert "Hull is the largest." not in second
+
+
+async def test_a_reply_that_runs_on_is_sampled_again_with_no_trace_of_it(env):
+    class RunsOn(ScriptedModel):
+        async def stream(self, request):
+            async for event in super().stream(request):
+                yield Completion("length") if isinstance(event, Completion) and len(self.requests) == 1 else event
+
+    model = RunsOn(["and on and on", "Hello."], info=SMALL)
+    assert (await CodeActAgent(model, env.executor).run("Hi.").response()).text == "Hello."
+    assert [request.resample for request in model.requests] == [False, True]
+    assert "and on" not in told(model.requests[1])

@@ -33,8 +33,8 @@ def load(load_table):
 def findings():
     """What is said about a file, and the code that comes with it."""
 
-    def findings(content, name=""):
-        found = about_files(f"Look at {saved(content, name)}", also_those_read=False)
+    def findings(content, name="", task="Look"):
+        found = about_files(f"{task} at {saved(content, name)}", also_those_read=False)
         return "\n".join(text for text, _, _ in found), [code for _, _, code in found if code]
 
     return findings

@@ -80,3 +80,20 @@ def test_a_title_that_is_code_stays_text(findings):
     assert eval(code, {"pd": pd, "df": pd.read_csv("t.csv")}).tolist() == [1.5, 2.5]
     with pytest.raises(FileNotFoundError):
         open("ran").close()
+
+
+@pytest.mark.parametrize(
+    ("task", "said"),
+    [
+        ("Who came after SMITH", "the column 'rider' has 'Ann Smith (GBR)'."),
+        ("Did ann smith ride for lotus", "the column 'rider' has 'Ann Smith (GBR)', and 'team' has 'Team Lotus'."),
+        ("Which team has the most points", None),
+        ("Who has 3", None),
+    ],
+)
+def test_the_cells_that_a_task_mentions_are_named_with_their_column(findings, task, said):
+    text, _ = findings(
+        "rider,team,points\nBo Li,The Most,3\nCy Day,Top 3 of the east coast,2\nAnn Smith (GBR),Team Lotus,1\n",
+        task=task,
+    )
+    assert text.partition("Of what the task mentions, ")[2] == (said or "")

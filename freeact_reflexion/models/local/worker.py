@@ -6,6 +6,7 @@ import importlib.metadata
 import json
 import os
 import queue
+import re
 import shutil
 import sys
 import threading
@@ -202,8 +203,9 @@ def _start_runner(folder: Path, source: dict[str, Any], copy: Path | None, say: 
 
 
 def _goes_in_circles(text: str) -> bool:
-    """Such a reply would run on to the token limit, which takes minutes on a CPU."""
-    return text.count(text[-CIRCLE_CHARACTERS:]) >= 3
+    """Such a reply would run on to the token limit, which takes minutes on a CPU. Within a line it may count."""
+    shape = re.sub(r"\d+", "0", text.rpartition("\n")[2])
+    return text.count(text[-CIRCLE_CHARACTERS:]) >= 3 or shape.count(shape[-CIRCLE_CHARACTERS:]) >= 4
 
 
 def _config(folder: Path) -> Any:

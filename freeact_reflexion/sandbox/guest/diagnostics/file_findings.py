@@ -13,7 +13,7 @@ from typing import Any
 from ..profiling import records
 from ..profiling.decoding import is_guess, library
 from ..profiling.readers import Contents, Reading, read_file
-from . import table_findings, values
+from . import mentions, table_findings, values
 from .findings import Advice, Finding, Focus
 from .read_calls import Table
 
@@ -22,16 +22,16 @@ READING = Reading(plain_bytes=2**19, first_bytes=20 * 2**20)
 MAX_WORKBOOK_BYTES = 5 * 2**20
 
 
-def describe(path: str, focus: Focus | None = None) -> Iterator[Finding]:
+def describe(path: str, focus: Focus | None = None, task: str = "") -> Iterator[Finding]:
     """With a `focus`, what does not bear on the failing code is left out."""
     name = os.path.relpath(path) if os.path.abspath(path).startswith(os.getcwd() + os.sep) else path
     try:
-        yield from _describe(name, focus)
+        yield from _describe(name, focus, task)
     except (ImportError, ValueError) as error:
         yield f"{name} could not be examined: {str(error)[:200]}."
 
 
-def _describe(name: str, focus: Focus | None) -> Iterator[Finding]:
+def _describe(name: str, focus: Focus | None, task: str) -> Iterator[Finding]:
     if not os.path.getsize(name):
         yield f"{name} is empty."
     elif re.fullmatch(r"([^\W\d]\w*/)*[^\W\d]\w*\.py", name):
@@ -46,10 +46,10 @@ def _describe(name: str, focus: Focus | None) -> Iterator[Finding]:
         if facts["kind"] != "text" and facts.get("encoding", "ascii") not in ("ascii", "utf-8"):
             doubt = " (a guess)" * is_guess(facts["encoding"])
             yield Advice(f"{name} is not plain UTF-8: open it with encoding={facts['encoding']!r}{doubt}.")
-        yield from _other(name, contents.content) if facts["kind"] == "other" else _tables(name, contents, focus)
+        yield from _other(name, contents.content) if facts["kind"] == "other" else _tables(name, contents, focus, task)
 
 
-def _tables(name: str, contents: Contents, focus: Focus | None) -> Iterator[Finding]:
+def _tables(name: str, contents: Contents, focus: Focus | None, task: str) -> Iterator[Finding]:
     facts, grids, data = contents
     if facts["kind"] == "json":
         path, found = max(records.record_lists(data), key=lambda pair: len(pair[1]), default=("", []))
@@ -74,7 +74,9 @@ def _tables(name: str, contents: Contents, focus: Focus | None) -> Iterator[Find
     if facts["kind"] == "text" and len(grids) > 1:
         yield f"{name} holds {len(grids)} tables."
     for grid in grids[: 1 if are_alike else DESCRIBED_TABLES]:
-        yield from table_findings.about(Table(name, facts, grid, grids, are_alike), focus)
+        table = Table(name, facts, grid, grids, are_alike)
+        yield from table_findings.about(table, focus)
+        yield from mentions.about(table, task) if task else ()
 
 
 def _shape(value: Any, depth: int = 5) -> str:

@@ -239,9 +239,9 @@ def _about_data(focus: Focus) -> Iterator[Finding]:
         yield from about_files(recorder.opened_files(or_earlier), focus)
 
 
-def about_files(paths: list[str], focus: Focus | None = None) -> Iterator[Finding]:
+def about_files(paths: list[str], focus: Focus | None = None, task: str = "") -> Iterator[Finding]:
     for path in paths[: recorder.MAX_FILES]:
         from . import file_findings  # Only now, so that the kernel starts sooner.
 
         with contextlib.suppress(Exception):
-            yield from file_findings.describe(path, focus)
+            yield from file_findings.describe(path, focus, task)

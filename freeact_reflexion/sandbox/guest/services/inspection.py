@@ -16,7 +16,9 @@ def about_files(task: str, also_those_read: bool) -> list[tuple[str, bool, str]]
     opened = map(os.path.realpath, recorder.opened_files(or_earlier=True) if also_those_read else ())
     paths = list(dict.fromkeys([*named_in(task), *opened]))[: recorder.MAX_FILES]
     # Each file has its own share of time and space.
-    return [finding for path in paths for finding in exceptions.bounded(post_mortem.about_files([path]))[:10]]
+    return [
+        finding for path in paths for finding in exceptions.bounded(post_mortem.about_files([path], task=task))[:10]
+    ]
 
 
 def skill_folder(name: str) -> str | None:
