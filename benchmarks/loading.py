@@ -9,7 +9,7 @@ from timing import median_ms, report
 
 from freeact_reflexion import LocalModel, Request
 from freeact_reflexion.models.base import Message
-from freeact_reflexion.models.local.model import DEFAULT_ID
+from freeact_reflexion.models.local.embedded import SMOLLM3
 
 
 async def main(weights: str) -> None:
@@ -24,6 +24,6 @@ async def main(weights: str) -> None:
 
 
 if __name__ == "__main__":
-    folder = snapshot_download(DEFAULT_ID, allow_patterns=["*.json", "*.safetensors"])
+    folder = snapshot_download(SMOLLM3.id, allow_patterns=["*.json", "*.safetensors", "*.jinja"])
     with tempfile.TemporaryDirectory() as os.environ["XDG_CACHE_HOME"]:
         asyncio.run(main(folder))

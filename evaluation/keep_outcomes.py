@@ -1,6 +1,6 @@
-"""Copies a run of `eval run` without the benchmark's text or the answers: `python keep_outcomes.py RUN TARGET`.
+"""Copies a run without the benchmark's text or the answers: `python keep_outcomes.py RUN TARGET`.
 
-`eval report` reads the copy, and `eval run --output` goes on with it.
+`eval report` reads the copy, and the run's command goes on with it, given `--output TARGET`.
 """
 
 import json
@@ -8,11 +8,16 @@ import shutil
 import sys
 from pathlib import Path
 
+
+def without_text(fields: dict[str, object]) -> dict[str, object]:
+    return {key: value for key, value in fields.items() if key not in ("answer", "explanation", "trajectory")}
+
+
 run, target = map(Path, sys.argv[1:])
-target.mkdir(parents=True, exist_ok=True)
-shutil.copy(run / "run.json", target)
-rows = map(json.loads, (run / "results.jsonl").read_text("utf-8").splitlines())
-kept = (
-    {key: value for key, value in row.items() if key not in ("answer", "explanation", "trajectory")} for row in rows
-)
-(target / "results.jsonl").write_text("".join(json.dumps(row) + "\n" for row in kept), "utf-8")
+for settings in (*run.glob("run.json"), *run.glob("*/run.json")):
+    folder = target / settings.parent.relative_to(run)
+    folder.mkdir(parents=True, exist_ok=True)
+    shutil.copy(settings, folder)
+    lines = settings.with_name("results.jsonl").read_text("utf-8").splitlines()
+    kept = (json.dumps(json.loads(line, object_hook=without_text)) + "\n" for line in lines)
+    (folder / "results.jsonl").write_text("".join(kept), "utf-8")

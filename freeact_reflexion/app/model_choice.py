@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from ..events import Emit, Notice
 from ..models.base import ModelInfo, Price
-from ..models.catalog import EMBEDDED, load_model
+from ..models.catalog import load_model
+from ..models.local.embedded import better_one
 from ..models.local.model import LocalModel, report_first_run, start_loading
 from ..models.model_options import ModelOptions
 from ..models.remote import RemoteModel
@@ -49,11 +50,12 @@ def choose_models(arguments: Namespace, emit: Emit, on_screen: Emit | None = Non
         "price": a.price and Price(*a.price),
     }
     actor = load_model(a.model_name, **_shared(a, True), **own)  # type: ignore[misc]
-    if a.model_name is None and actor.info.name == EMBEDDED:
+    if a.model_name is None and isinstance(actor, LocalModel):
         from ..models.local.alternatives import alternatives
 
         better = alternatives("ANTHROPIC_API_KEY, GEMINI_API_KEY or OPENAI_API_KEY")
-        emit(Notice(f"No model key, so using the small embedded model. For far better work, {better}."))
+        advice = f"For far better work, {better}.{better_one(actor.info.name)}"
+        emit(Notice(f"No model key, so using the small embedded model. {advice}"))
     if isinstance(actor, RemoteModel) and actor.given_url:
         (on_screen or emit)(Notice(_what_is_in_force(actor.info)))
     reflector = another_model(a.reflector_model, a, actor) if a.reflector_model else None

@@ -5,20 +5,19 @@ from typing import Unpack
 
 from ..errors import InputError
 from ..storage import settings
-from .local.model import DEFAULT_ID, LocalModel
+from .local.embedded import default_id
+from .local.model import LocalModel
 from .model_options import ModelOptions
 from .ollama import OllamaModel
 from .presets import PREFERRED, PROVIDERS
 from .remote import RemoteModel
-
-EMBEDDED = f"local/{DEFAULT_ID}"
 
 
 def default_model_name() -> str:
     for prefix in PREFERRED:
         if any(map(settings.lookup, PROVIDERS[prefix].keys)):
             return f"{prefix}/{PROVIDERS[prefix].default_id}"
-    return EMBEDDED
+    return f"local/{default_id()}"
 
 
 def load_model(model_name: str | None = None, **options: Unpack[ModelOptions]) -> LocalModel | RemoteModel:

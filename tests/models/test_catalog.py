@@ -4,7 +4,7 @@ from support.provider import KEY, Refuse
 import freeact_reflexion as f
 from freeact_reflexion.events import Usage
 from freeact_reflexion.models import prices
-from freeact_reflexion.models.catalog import EMBEDDED, default_model_name
+from freeact_reflexion.models.catalog import default_model_name
 
 
 @pytest.mark.parametrize("preset", [f.Claude, f.Gemini, f.OpenAI, f.QwenCoder, f.DeepSeekV3, f.DeepSeekR1])
@@ -20,7 +20,7 @@ def test_an_unknown_price_is_unknown_until_it_is_set():
 
 
 def test_the_default_is_the_first_provider_with_a_key(here, monkeypatch):
-    assert default_model_name() == EMBEDDED
+    assert default_model_name().startswith("local/HuggingFaceTB/SmolLM")
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     assert default_model_name().startswith("openai/")
     (here / ".env").write_bytes(f"GEMINI_API_KEY={KEY}\r\n".encode("utf-16"))

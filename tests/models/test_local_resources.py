@@ -3,10 +3,13 @@
 from types import SimpleNamespace
 
 import pytest
+from support import need
 
-from freeact_reflexion import ModelError
+from freeact_reflexion import ModelError, load_model
+from freeact_reflexion.common.optional import EMBEDDED_MODEL
 from freeact_reflexion.models.local import resources
 from freeact_reflexion.models.local.alternatives import alternatives
+from freeact_reflexion.models.local.embedded import SMOLLM2, SMOLLM3, better_one
 from freeact_reflexion.models.local.stages import Compression
 
 GB = 10**9
@@ -44,6 +47,32 @@ def test_the_limit_of_a_cgroup_above_this_one_counts(memory, here, own, file):
         (here / name).write_text(f"{text}\n")
     with pytest.raises(ModelError, match=r"cgroup is limited to 2\.0 GB"):
         resources.require_memory(3 * GB, "set a key")
+
+
+@pytest.mark.parametrize(
+    ("downloaded", "installed", "default", "is_told"),
+    [
+        ({}, 16, SMOLLM3, False),
+        ({}, 8, SMOLLM2, False),
+        ({SMOLLM2: 1}, 16, SMOLLM2, True),
+        ({SMOLLM2: 1, SMOLLM3: 0.8}, 16, SMOLLM2, True),
+        ({SMOLLM2: 1, SMOLLM3: 1}, 16, SMOLLM3, False),
+        ({SMOLLM2: 0}, 16, SMOLLM3, False),
+    ],
+)
+def test_the_default_is_the_better_model_unless_that_needs_a_second_download_or_more_memory(
+    memory, monkeypatch, here, downloaded, installed, default, is_told
+):
+    need(EMBEDDED_MODEL.why_absent())
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(here))
+    monkeypatch.setattr(resources.psutil, "virtual_memory", lambda: SimpleNamespace(total=installed * GB))
+    for model, share in downloaded.items():
+        (snapshot := here / f"models--{model.id.replace('/', '--')}/snapshots/abc").mkdir(parents=True)
+        with open(snapshot / "model.safetensors", "wb") as weights:
+            weights.truncate(round(model.weight_bytes * share))  # Sparse, so it takes no space.
+    name = load_model().info.name
+    assert name == f"local/{default.id}"
+    assert ("local/smollm3" in better_one(name)) == is_told
 
 
 @pytest.mark.parametrize("sign", ["variable", "program", "folder", None])

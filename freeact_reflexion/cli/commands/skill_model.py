@@ -10,10 +10,9 @@ from ...common.masking import Masker
 from ...errors import InputError
 from ...events import Emit, Notice
 from ...models.base import Model, Request
-from ...models.catalog import EMBEDDED
 from ...models.cost_warnings import CostWarnings
 from ...models.live_answers import LiveAnswers
-from ...models.local.model import report_first_run
+from ...models.local.model import LocalModel, report_first_run
 from ...models.model_client import Budget, ModelClient, Reply, mask_credentials, require_price
 from ...models.reply_cache import ReplyCache
 from ...models.throttle import ThrottledModel
@@ -35,7 +34,7 @@ class SkillModel:
         named = argparse.Namespace(**{**vars(a), "reflector_model": None, "rotate_model": []})
         models = choose_models(named, lambda event: None)  # Its notices are about acting.
         self._model = models.sub or models.actor
-        if self._model.info.name == EMBEDDED and not (a.sub_model or a.model_name):
+        if isinstance(self._model, LocalModel) and not (a.sub_model or a.model_name):
             raise InputError(f"{skill.name} calls a model. Name one with --model-name, or set a provider's key.")
         if a.max_cost:
             require_price(self._model)

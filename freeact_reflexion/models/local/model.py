@@ -16,10 +16,9 @@ from ...errors import ContextOverflowError, FreeactError, InputError, ModelError
 from ...events import Emit, Event, Notice, TextChunk, ThinkingChunk, Usage
 from ..base import RETRY_TEMPERATURE, Completion, ModelInfo, Price, Request
 from ..model_options import ModelOptions, check_options
-from .embedded import SHORT_NAMES, SMOLLM2
+from .embedded import SHORT_NAMES, default_id
 from .process import WorkerProcess
 
-DEFAULT_ID = SMOLLM2
 MAX_TOKENS = 1024
 # Small models ramble, and on a CPU every token is waited for.
 MAX_CRITIQUE_TOKENS = 100
@@ -39,7 +38,7 @@ class LocalModel:
 
     def __init__(self, model_name: str | None = None, **options: Unpack[ModelOptions]) -> None:
         check_options(options)
-        model_id = (model_name or DEFAULT_ID).removeprefix("local/")
+        model_id = (model_name or default_id()).removeprefix("local/")
         if not Path(model_id).is_dir():
             model_id = SHORT_NAMES.get(model_id.lower(), model_id)
         if any(map(options.get, ("headers", "request_options", "reasoning_effort"))):

@@ -35,6 +35,10 @@ def require_disk(needs: Mapping[Path, int], advice: str) -> None:
             )
 
 
+def has_memory(weight_bytes: int) -> bool:
+    return _memory_for(weight_bytes) <= min([psutil.virtual_memory().total, *_cgroup_limits()])
+
+
 def require_memory(weight_bytes: int, advice: str) -> None:
     needed, installed = _memory_for(weight_bytes), psutil.virtual_memory().total
     limit = min([installed, *_cgroup_limits()])
