@@ -29,12 +29,14 @@ class Instructions:
 class Example:
     """An exchange that is shown before the task, as if the model had had it.
 
-    If it calls a saved function, `calls` names that, and `taught` holds what the user had taught when it was made.
+    If it calls a saved function, `calls` names that. `taught` holds what the user had taught when it was made, and
+    `rules` the ids of the rules that it follows.
     """
 
     messages: tuple[Message, ...]
     calls: str = ""
     taught: str = ""
+    rules: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -64,7 +64,8 @@ class RulesHook(Hooks):
         in_system = choice.fixed if profile.heeds_system_prompt else ()
         if in_system:
             system.append(as_paragraph(in_system, choice.shown))
-        notes = (as_note(rule, choice.shown) for rule in choice.shown[len(in_system) :])
+        after_task = profile.rules_beside(prompt.example, choice.shown[len(in_system) :])
+        notes = (as_note(rule, choice.shown) for rule in after_task)
         return replace(prompt, system=tuple(system), reminders=(*prompt.reminders, *notes))
 
     async def before_model_call(self, ctx: RunContext, request: Request) -> Request | None:

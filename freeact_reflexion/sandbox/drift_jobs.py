@@ -45,6 +45,14 @@ async def check_watched(sandbox: Sandbox, skill: str, cases: Sequence[Inputs], h
     return _report(found, sandbox.mask)
 
 
+async def check_file(
+    sandbox: Sandbox, skill: str, cases: Sequence[Inputs], function: str, parameter: str, path: str
+) -> DriftReport:
+    """Compare a file as if the skill's function had been given it."""
+    place = {"function": function, "parameter": parameter, "path": path}
+    return _report(await job_value(sandbox, "drift_checks.check_file", skill=skill, cases=cases, **place), sandbox.mask)
+
+
 async def watched_inputs(sandbox: Sandbox, skill: str, files: Collection[str]) -> Inputs:
     return list(
         _masked(await job_value(sandbox, "drift_checks.watched_inputs", skill=skill, files=list(files)), sandbox.mask)

@@ -7,7 +7,7 @@ as an earlier exchange.
 import asyncio
 import contextlib
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..common.notes import MAX_NOTE, Note
@@ -49,8 +49,9 @@ async def offer_skills(ctx: RunContext, library: Library, limit: int) -> Offer:
     example, notes, room = None, [], OFFER_CHARACTERS
     for skill in (skill for skill in found if _title(skill) not in shown):
         if skill is found[0] and ctx.model.info.actions == "fenced" and _has_exchange(skill):
-            taught = skill.metadata.get("taught", "") if skill.status == "verified" else ""
-            example = Example(_exchange(skill), skill.name, taught)
+            example = Example(_exchange(skill), skill.name)
+            if skill.status == "verified":
+                example = replace(example, taught=skill.metadata.get("taught", ""), rules=skill.rules)
             room -= sum(len(message.text) for message in example.messages)
         elif len(text := describe(skill)) <= min(room, MAX_NOTE - 20):
             notes.append(Note("skill", text, subject=_title(skill)))

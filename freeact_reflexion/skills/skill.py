@@ -28,7 +28,7 @@ class Skill:
     """`name` is what it imports as. `example` is a worked call, and `task` what that was for.
 
     `status` is "verified", "unverified" or "flagged". `digest` is of its code, and `fingerprint` of its
-    code less names and comments. `review` says why it may be out of date.
+    code less names and comments. It was made under the `rules`, and `review` says why it may be out of date.
     """
 
     name: str
@@ -46,6 +46,7 @@ class Skill:
     failed: int = 0
     review: str = ""
     calls_model: bool = False
+    rules: tuple[int, ...] = ()
 
     @property
     def task(self) -> str:

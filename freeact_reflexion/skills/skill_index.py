@@ -14,7 +14,7 @@ from ..storage.workspace import write_whole
 from .skill import BrokenSkillError, Skill, module_name, read_skill
 
 # The cache is only a copy. Raise this with any change to `Skill` or to how terms are made.
-CACHE_VERSION = 8
+CACHE_VERSION = 9
 SETTLE_NS = 20_000_000
 
 
@@ -61,7 +61,7 @@ def views_of(skill: Skill) -> Views:
 
 
 def _skill(facts: dict[str, Any] | None) -> Skill | None:
-    return Skill(**{**facts, "signatures": tuple(facts["signatures"])}) if facts else None
+    return Skill(**{**facts, "signatures": tuple(facts["signatures"]), "rules": ()}) if facts else None
 
 
 def _read(path: Path, stamp: list[int]) -> Listed:

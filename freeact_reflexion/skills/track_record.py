@@ -163,7 +163,8 @@ def with_record(skill: Skill, records: dict[str, SkillStats]) -> Skill:
     status = "flagged" if stats.failed_in_a_row >= FLAG_AFTER else stats.verdict or skill.status
     if status == "verified" and (stats.doubted or stats.review):
         status = "unverified"
-    return replace(skill, status=status, worked=stats.worked, failed=stats.failed, review=stats.review)
+    counts = replace(skill, status=status, worked=stats.worked, failed=stats.failed)
+    return replace(counts, review=stats.review, rules=stats.rules)
 
 
 def _stats(uses: Collection[dict[str, Any]] = (), rules: Collection[int] = (), **facts: Any) -> SkillStats:

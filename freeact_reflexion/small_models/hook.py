@@ -3,6 +3,7 @@
 Told of its mistake, such a model repeats it. So the reply stays out of the conversation.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Protocol
@@ -20,6 +21,7 @@ from .repeats import would_fail_again
 from .reply_guard import advice_on_numbers, calls_rightly, imported_skill
 
 _INSTALLED = "pandas, matplotlib and openpyxl are installed; "
+_NO_ROWS = re.compile(r"\A(Empty DataFrame$|Series\(\[\], |\[\]$)", re.MULTILINE)
 
 
 class OfferedSkills(Protocol):
@@ -65,6 +67,9 @@ class SmallModelHook(Hooks):
         example = self._prompt.example
         if not steps and example and example.calls and (name := imported_skill(reply.code)):
             return await self._check_skill_call(ctx, reply.code, name)
+        if not steps and example and example.rules:  # Those were left out, for the skill to follow.
+            self._skills.write_out_example()
+            return Withdrawal(restart=True)
         return self._check_answer(ctx, reply, steps)
 
     async def after_action(self, ctx: RunContext, result: ExecutionResult) -> ExecutionResult:
@@ -80,7 +85,7 @@ class SmallModelHook(Hooks):
         return Withdrawal(restart=True)
 
     def _check_answer(self, ctx: RunContext, reply: Reply, steps: Sequence[Step]) -> Withdrawal | None:
-        """Doubt an answer from a file's first rows, and one whose numbers no output bears out."""
+        """Doubt an answer from a file's first rows or from no rows, and one whose numbers no output bears out."""
         prompt = self._prompt
         is_prose = not (reply.message.actions or reply.cut or reply.broken or prompt.answer_format)
         may_not_act = not steps and ctx.model.info.actions != "fenced"  # A `ProseModel` is meant to run no code.
@@ -91,6 +96,9 @@ class SmallModelHook(Hooks):
             return Withdrawal(
                 "You have seen only the start of the file. Write code that reads it and prints the result."
             )
+        if steps and _NO_ROWS.search(steps[-1].result.text) and self._is_first("no rows"):
+            ctx.emit(Notice("That code selected no row, so the model is asked again."))
+            return Withdrawal("That selected no row, so its column or its condition may be wrong. Write other code.")
         # Before any action, an answer may rest on what earlier turns found.
         given = ctx.task if steps else "\n".join(message.text for message in ctx.conversation.history.messages)
         advice = advice_on_numbers(reply.message.text, given, steps)

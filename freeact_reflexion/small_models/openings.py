@@ -41,6 +41,12 @@ _ON_TABLES = (
         "The shop with the most staff is Harbour.",
     ),
     *_exchange(
+        "How many staff work in the town that has the most in shops.csv?",
+        f"{_READ}totals = df.groupby('Town')['Staff'].sum()\nprint(totals.idxmax(), totals.max())",
+        "Leeds 85",
+        "The town with the most staff is Leeds, with 85.",
+    ),
+    *_exchange(
         "How many shops in shops.csv are in hull?",
         f"{_READ}rows = df[df['Town'].str.contains('hull', case=False, na=False)]\nprint(len(rows))",
         "4",
@@ -58,5 +64,6 @@ _ON_TABLES = (
 
 def opening_for(prompt: Prompt) -> tuple[Message, ...]:
     """A skill's example is nearer to the task than any of ours, and should be the one that is copied."""
-    has_table = any(finding.text.startswith(_TABLE) for finding in prompt.findings)
-    return _ON_TABLES if has_table and not prompt.example else _ON_TEXT
+    if prompt.example:
+        return ()
+    return _ON_TABLES if any(finding.text.startswith(_TABLE) for finding in prompt.findings) else _ON_TEXT

@@ -50,6 +50,10 @@ class Profile:
         # It would also apply a second time what the skill's call has done already.
         return [x for x in lessons if x.status == "taught" and one_line(x.text, 1000) not in example.taught]
 
+    def rules_beside(self, example: Example | None, rules: Sequence[Lesson]) -> list[Lesson]:
+        """Shown a rule that the skill follows, a model that copies writes the job anew instead of calling it."""
+        return [rule for rule in rules if not (example and self.copies_lessons and rule.id in example.rules)]
+
     def shown_output(self, text: str) -> str:
         """On a CPU it takes minutes to read a long output, and has lost the task by the end."""
         is_too_long = self.needs_guidance and len(text) > NEVER_CUT_CHARACTERS

@@ -78,6 +78,22 @@ def contents(folder):
     return {path: path.is_file() and (path.read_bytes(), path.stat().st_mtime_ns) for path in folder.rglob("*")}
 
 
+async def test_drift_is_found_when_the_model_does_a_verified_skills_job_in_its_own_code(agent, env, library):
+    (env.workdir / "budget.csv").write_text(WITH_TOTAL)
+    await agent(code(NET + "print(net('march.csv'))"), "150").run("Net sales of march.csv", check="true").response()
+
+    async def found(file, *more, task="Net sales of {}"):
+        worker = agent(code(f"print(len(open({file!r}).read()))"), *more, "Done.")
+        events = await events_of(worker.run(task.format(file)))
+        return [event.sentences for event in of_kind(events, e.DriftFound)], asked(worker.model)[1]
+
+    sentences, told = await found("may.csv", code("from net import net\nnet('may.csv')"))
+    assert sentences == [("In may.csv, there was no total row, and now there is a total row ('TOTAL').",)]
+    assert sentences[0][0] in told
+    assert [(await found(file))[0] for file in ("april.csv", "budget.csv")] == [[], []]
+    assert (await found("may.csv", task="Is {} long?"))[0] == []
+
+
 async def test_a_saved_skill_is_guarded_in_later_turns(backend, agent, env, library):
     await agent(code(NET + "print(net('march.csv'))"), "150").run("Sum up march.csv").response()
     assert "refunded" not in (library.saved / "net/tests/replays.json").read_text()

@@ -45,14 +45,14 @@ async def test_it_is_asked_for_a_critique_where_there_are_no_findings(agent):
 
 
 async def test_it_sees_a_skill_alone_and_after_a_failure_the_lessons_alone(learnt, agent):
-    worker = agent(CALL, "3", "4", info=SMALL)
+    worker = agent(CALL, "3", code("print(4)"), "4", info=SMALL)
     await worker.run(TASK.format("april.csv"), check="grep 4").response()
-    first, _, second = asked(worker.model)
+    first, _, second, _ = asked(worker.model)
     assert "saved skill" in first
     assert "Note (lesson" not in first
     assert "saved skill" not in second
     assert "Note (lesson" in second
-    assert second.count("Note (the files)") == 1
+    assert second.count("The columns of april.csv") == 1
 
 
 @pytest.mark.parametrize(
@@ -87,9 +87,9 @@ async def test_what_a_skill_was_taught_is_not_said_again_beside_it(agent, env):
     memory.teach(before)
     await agent(RIGHT, "3", info=SMALL).run(TASK.format("march.csv"), check="grep 3").response()
     memory.teach(after)
-    worker = agent(CALL.replace("total_", "other_"), "No.", info=SMALL)
+    worker = agent(CALL.replace("total_", "other_"), code("print(3)"), "3", info=SMALL)
     await worker.run(TASK.format("april.csv")).response()
-    to_call, to_write = asked(worker.model)
+    to_call, to_write, _ = asked(worker.model)
     assert after in to_call
     assert before not in to_call
     assert before in to_write
@@ -114,7 +114,7 @@ async def test_it_is_not_shown_an_untested_lesson_or_one_about_a_file_that_is_no
 )
 async def test_an_answer_that_no_output_bears_out_is_withdrawn_once(agent, action, made_up, advice):
     worker = agent(code(action), made_up, "It is 99.", info=SMALL)
-    assert (await worker.run("Trajectory it out.").response()).text == "It is 99."
+    assert (await worker.run("Work it out.").response()).text == "It is 99."
     assert advice in told(worker.model.requests[-1])
     assert made_up not in told(worker.model.requests[-1])
 
@@ -132,7 +132,7 @@ async def test_an_answer_that_no_output_bears_out_is_withdrawn_once(agent, actio
 )
 async def test_a_rounded_answer_stands(agent, answer):
     worker = agent(code("print(1234.567, 0.25, 2e-5)"), answer, info=SMALL)
-    assert (await worker.run("Trajectory it out for 2026.").response()).text == answer
+    assert (await worker.run("Work it out for 2026.").response()).text == answer
 
 
 async def test_a_number_from_its_head_is_withdrawn_but_one_from_an_earlier_turn_stands(agent):
@@ -191,3 +191,29 @@ async def test_a_reply_that_runs_on_is_sampled_again_with_no_trace_of_it(env):
     assert (await CodeActAgent(model, env.executor).run("Hi.").response()).text == "Hello."
     assert [request.resample for request in model.requests] == [False, True]
     assert "and on" not in told(model.requests[1])
+
+
+@pytest.mark.parametrize("rows", ["df[df.a > 1]", "df.a[df.a > 1]"])
+async def test_an_answer_from_no_rows_is_doubted_once(agent, rows):
+    select = code(f"import pandas as pd\ndf = pd.DataFrame({{'a': [1]}})\nprint({rows})")
+    worker = agent(select, "There is none.", "There really is none.", info=SMALL)
+    assert (await worker.run("Which is large?").response()).text == "There really is none."
+    assert "selected no row" in asked(worker.model)[-1]
+
+
+async def test_a_rule_that_a_skill_follows_is_left_out_beside_its_call_and_comes_back_with_its_code(agent, env):
+    for name in ("march.csv", "april.csv"):
+        (env.workdir / name).write_text("item;amount\na;1\nb;2\n")
+    memory, before, after = Memory(env.workspace_path / "memory.db"), "Semicolons part the cells.", "Answer in euros."
+    memory.teach(before, always=True)
+    await agent(RIGHT, "3", info=SMALL).run(TASK.format("march.csv"), check="grep 3").response()
+    memory.teach(after, always=True)
+    worker = agent(code("print('not run')"), code("print(3)"), "3", info=SMALL)
+    response = await worker.run(TASK.format("april.csv")).response()
+    to_call, to_write, _ = asked(worker.model)
+    assert (before in to_call, after in to_call, "notes.txt" in to_call) == (False, True, False)
+    assert (before in to_write, after in to_write, "def total_amount_column(" in to_write) == (True, True, True)
+    assert [step.code for step in response.steps] == ["print(3)"]
+    capable = agent("No.")
+    await capable.run(TASK.format("april.csv")).response()
+    assert before in asked(capable.model)[0]

@@ -97,3 +97,12 @@ def test_the_cells_that_a_task_mentions_are_named_with_their_column(findings, ta
         task=task,
     )
     assert text.partition("Of what the task mentions, ")[2] == (said or "")
+
+
+@pytest.mark.parametrize(
+    ("cells", "numbers"),
+    [(["1.5", "\u22120.4", "2"], [1.5, -0.4, 2]), (["123 (48)", "97 (38)", "8.5[a]", "4"], [123, 97, 8.5, 4])],
+)
+def test_code_reads_a_printed_minus_and_a_number_before_a_note(findings, cells, numbers):
+    _, (code,) = findings("town,size\n" + "".join(f"t{n},{cell}\n" for n, cell in enumerate(cells)))
+    assert eval(code, {"pd": pd, "df": pd.read_csv("t.csv")}).tolist() == numbers

@@ -24,6 +24,8 @@ _SCALES: tuple[dict[str, float], ...] = (
     {"ml": 1e-3, "l": 1},
 )
 _PLAIN = re.compile(r"\s*[-+]?[0-9]*\.?[0-9]*([eE][-+]?[0-9]+)?\s*")
+# Marks that may group thousands are left out, since they have two readings.
+_NUMBER_WITH_NOTE = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]{1,2})?(\s*(\([^()]*\)|\[[^\[\]]*\]))?")
 _TIME_NAME = re.compile("(?<![a-z])(time|date)|creat|updat|modif|_at$|^ts$", re.IGNORECASE)
 _TIMES = {
     r"1\d{9}": ("seconds since 1970", "unit='s'"),
@@ -42,6 +44,7 @@ def about(table: Table, place: int) -> Iterator[Finding]:
         if 2 * len(distinct) <= len(cells) + 3 and (same := next((s for s, n in spellings.items() if n > 1), "")):
             found = values.listing((cell for cell in distinct if str(cell).strip().casefold() == same), 3)
             yield f"{subject} has {found}, which differ only in case or spaces. They may mean the same, or not."
+        yield from _numbers_with_notes(table, distinct, subject, series)
     elif column["type"] == "date":
         yield from _dates(table, column, distinct, subject, series)
     elif column["type"] == "number" and not column["codes"]:
@@ -49,6 +52,16 @@ def about(table: Table, place: int) -> Iterator[Finding]:
         if not is_id(column["name"], table.grid.header):
             yield from _written_numbers(table, place, distinct, subject, series)
             yield from _placeholders(column, distinct, subject)
+
+
+def _numbers_with_notes(table: Table, cells: list[Any], subject: str, series: str) -> Iterator[Finding]:
+    """Comparing such cells raises no error, and puts '97 (38)' above '123 (48)'."""
+    texts = [str(cell) for cell in cells if not is_missing(cell)]
+    if len(texts) > 2 and all(map(_NUMBER_WITH_NOTE.fullmatch, texts)):
+        example = next((text for text in texts if text.endswith((")", "]"))), texts[0])
+        fact = f"{subject} has numbers with a note, such as {values.short(example)}, which compare as text"
+        code = f"pd.to_numeric({series}.str.extract('^([-0-9.]+)')[0])"
+        yield use(f"{fact}. For the numbers alone, use", code) if table.tried(code) is not None else f"{fact}."
 
 
 def _written_numbers(table: Table, place: int, cells: list[Any], subject: str, series: str) -> Iterator[Finding]:
@@ -107,7 +120,8 @@ def _conversion(
     lacks_a_unit = "" in units and not all(re.fullmatch(CURRENCY, unit) for unit in named)
     if lacks_a_unit or units & {"k", "K", "M"} or not all(map(is_missing, words)):
         return "", {}, ""
-    steps = {r"^.*\((.*)$": r"-\1"} if any("(" in text for text in dressed) else {}
+    steps = {"\u2212": "-"} if any("\u2212" in text for text in dressed) else {}
+    steps |= {r"^.*\((.*)$": r"-\1"} if any("(" in text for text in dressed) else {}
     steps |= {r"^(.+)-\s*$": r"-\1"} if any(text.strip().endswith("-") for text in dressed) else {}
     steps |= {f"[^0-9{mark}-]": ""} if dressed else {}
     steps |= {",": "."} if mark == "," else {}

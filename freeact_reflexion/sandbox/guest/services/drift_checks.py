@@ -29,6 +29,18 @@ def check_watched(skill: str, cases: list[list[Json]], has_failed: bool) -> Json
     return check.report(has_failed)
 
 
+def check_file(skill: str, cases: list[list[Json]], function: str, parameter: str, path: str) -> Json:
+    """What a call with this file would find, without the call."""
+    from ..drift.checking import Check
+
+    as_if = Watcher([skill])
+    as_if.enter(skill, function, {parameter: path})
+    check = Check(skill, cases, as_if)
+    for entry in as_if.inputs.get(skill, []):
+        check.add(entry)
+    return check.report(has_failed=True)
+
+
 def watched_inputs(skill: str, files: list[str]) -> list[Json]:
     """What a stored case took in. `files` are those that its whole call read."""
     from ..drift.checking import Check, kept_inputs
