@@ -1,4 +1,4 @@
-"""Coverage-guided fuzzing, which needs atheris: `python tests/fuzzing/fuzz.py reply|session|skill SECONDS`."""
+"""Coverage-guided fuzzing, which needs atheris: `python tests/fuzzing/fuzz.py TARGET SECONDS`."""
 
 import sys
 import tempfile
@@ -6,8 +6,9 @@ from pathlib import Path
 
 import atheris
 
+sys.path.insert(0, str(Path(__file__).parents[1]))
 with atheris.instrument_imports(include=["freeact_reflexion"]):
-    from targets import TARGETS, seeds
+    from fuzzing.targets import TARGETS, seeds
 
 target, folder = TARGETS[sys.argv[1]], Path(tempfile.mkdtemp())
 (corpus := folder / "corpus").mkdir()

@@ -5,6 +5,7 @@ import io
 import tarfile
 from pathlib import Path
 
+from fuzzing.input_targets import SEEDS
 from rich.console import Console
 
 from freeact_reflexion import InputError
@@ -70,6 +71,8 @@ def skill(data, folder):
 
 
 def seeds(target):
+    if target in SEEDS:
+        return [text.encode() for text in SEEDS[target]]
     with tarfile.open(Path(__file__).parents[1] / "release/workspace-1.tar.gz") as archive:
         files = {entry.name: archive.extractfile(entry).read() for entry in archive if entry.isfile()}
     if target is reply:
@@ -82,4 +85,4 @@ def seeds(target):
     return [log, *(b"".join([header, *lines[:2], line]) for line in lines)]
 
 
-TARGETS = {target.__name__: target for target in (reply, session, skill)}
+TARGETS = {target.__name__: target for target in (reply, session, skill, *SEEDS)}

@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from fuzzing.input_targets import SEEDS
 from fuzzing.targets import TARGETS, seeds, session
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -24,7 +25,16 @@ ODD_VALUES = [
 ]
 
 
-@pytest.mark.parametrize("target", TARGETS.values())
+@pytest.mark.parametrize("target", SEEDS)
+@settings(max_examples=25)
+@given(data=st.data())
+def test_a_given_file_with_a_passage_replaced_is_read_or_refused_in_words(target, tmp_path, data):
+    seed = data.draw(st.sampled_from(seeds(target)))
+    start, length = data.draw(st.integers(0, len(seed))), data.draw(st.integers(0, 5))
+    target(seed[:start] + data.draw(st.sampled_from([b"", *ODD_VALUES])) + seed[start + length :], tmp_path)
+
+
+@pytest.mark.parametrize("target", [target for target in TARGETS.values() if target not in SEEDS])
 @settings(max_examples=150)
 @given(data=st.data())
 def test_a_damaged_input_is_read_or_refused_in_words(target, tmp_path, data):
