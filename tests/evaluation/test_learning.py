@@ -78,7 +78,7 @@ def test_one_command_gets_its_data_states_the_cost_and_reports_both_parts(mirror
     assert jobs["arms"]["no-memory"]["without_drift"]["silent"] == 3
     assert jobs["arms"]["told"]["with_drift"]["silent"] == 1
     assert jobs["arms"]["corrected"]["with_drift"]["silent"] == 0
-    assert (jobs["skills_run"]["solved"], jobs["skills_run"]["with_drift"]["no answer"]) == (3, 1)
+    assert (jobs["skills_run"]["solved"], jobs["skills_run"]["with_drift"]["no_answer"]) == (3, 1)
 
     calls, again = len(provider.bodies), cli(*words)
     assert len(provider.bodies) == calls

@@ -10,10 +10,12 @@ import tempfile
 from pathlib import Path
 
 from freeact_reflexion import CodeActAgent, ScriptedModel, execution_environment
-from freeact_reflexion.evaluation import Setup, evaluate, load_dataset
+from freeact_reflexion.evaluation import Case, Dataset, Problem, Setup, evaluate, load_dataset, scorers, solvers
+from freeact_reflexion.evaluation.learning.family import Family, Instance
+from freeact_reflexion.evaluation.learning.runner import Material, run
 
 READ = "import pandas as pd\ndf = pd.read_csv('march.csv'{})\nprint(df['amount'].sum())"
-EDIT = "import matplotlib.pyplot as plt\nopen('notes.txt', 'w').write('after')\nplt.plot([1, 2])"
+EDIT = "months = ['march']\nimport matplotlib.pyplot as plt\nopen('notes.txt', 'w').write('after')\nplt.plot([1, 2])"
 
 
 def act(code):
@@ -31,10 +33,24 @@ async def fill(workspace):
         await agent.correct("Notes are written in Norwegian: blåbær.")
         old = agent.memory.teach("VAT is 19%.", always=True)
         agent.memory.teach("VAT is 21%.", always=True, replaces=old.id)
+    run_skill = ["skills", "run", "total_amount_column", "march.csv", "--workspace-path", workspace]
+    await (await asyncio.create_subprocess_exec(sys.executable, "-m", "freeact_reflexion.cli", *run_skill)).wait()
+    await learning_run(workspace / "evaluations/learning")
     questions = workspace.parent / "sums.csv"
     questions.write_text("question,answer\nWhat is 6 * 7?,42\nWhat is 6 + 7?,13\n")
     setup = Setup(ScriptedModel(lambda request: "FINAL ANSWER: 42"))
     await evaluate(load_dataset(str(questions)), setup, workspace / "evaluations/sums", arms=["single"])
+
+
+async def learning_run(folder):
+    """One question and one family, with a model that is right about the question and the last instance alone."""
+    instances = [
+        Instance(f"Count month-{n}.csv.", f"month-{n}.csv", b"a\n1\n", 40 + n, 0, "x" * (n == 2)) for n in range(3)
+    ]
+    family = Family("counts", "", "Always count twice.", list)
+    questions = Dataset("sums", [Case(Problem("1", "What is 6 * 7?"), "42")], solvers.with_code, scorers.exact)
+    material = Material("tuning", questions, 1, {family: instances})
+    await run(material, Setup(ScriptedModel(lambda request: "42", others=lambda request: "No.")), folder, None, 1)
 
 
 def kept(entry):

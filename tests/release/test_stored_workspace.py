@@ -2,7 +2,7 @@
 
 import json
 
-from support import cli
+from support import cli, code
 
 from freeact_reflexion import Memory
 
@@ -29,7 +29,8 @@ def test_its_lessons_are_listed_and_recalled(stored, version):
 
 
 def test_its_skill_runs_and_passes_its_test(stored, version, kind):
-    assert shown("skills", "show", "total_amount_column")["status"] == "verified"
+    skill = shown("skills", "show", "total_amount_column")
+    assert (skill["status"], skill["worked"]) == ("verified", int(version >= 2))
     (stored / "files/may.csv").write_text("item;amount\na;5\n")
     assert shown("skills", "run", "total_amount_column", "may.csv", "--sandbox", kind)["value"] == 5
     assert [test["passed"] for test in shown("skills", "check", "total_amount_column", "--sandbox", kind)] == [
@@ -41,12 +42,14 @@ def test_its_skill_runs_and_passes_its_test(stored, version, kind):
         assert "a total row" in cli("skills", "run", "total_amount_column", "may.csv", "--sandbox", kind).stderr
 
 
-def test_its_session_is_shown_exported_and_resumed(stored, here, provider, kind):
+def test_its_session_is_shown_exported_and_resumed(stored, version, here, provider, kind):
     turns = shown("sessions", "show", "last")["turns"]
     assert [(turn["status"], len(turn["steps"])) for turn in turns] == [("verified", 2), ("failed", 1)]
     cli("sessions", "export", "last", "--output", "s.html")
     assert "data:image/png" in (here / "s.html").read_text()
-    assert shown("run", "And now?", "--continue", "--sandbox", kind, *provider.play("Hello."))["answer"] == "Hello."
+    model = provider.play(code("print(globals().get('months'))"), "Hello.")
+    resumed = shown("run", "And now?", "--continue", "--sandbox", kind, *model)
+    assert (resumed["answer"], resumed["steps"][0]["output"]) == ("Hello.", "['march']" if version >= 2 else "None")
     assert "It is 3." in json.dumps(provider.actions[0])
 
 
@@ -59,6 +62,9 @@ def test_its_checkpoint_is_undone_and_redone(stored):
     assert (stored / "files/notes.txt").read_text() == "after"
 
 
-def test_its_evaluation_is_reported(stored):
+def test_its_evaluation_is_reported(stored, version):
     figures = shown("eval", "report")["arms"]["single"]
     assert (figures["solved"], figures["scored"]) == (1, 2)
+    if version >= 2:
+        questions, jobs = shown("eval", "report", stored / "evaluations/learning").values()
+        assert (questions["solved"], jobs["arms"]["told"]["with_drift"]["right"]) == (1, 1)

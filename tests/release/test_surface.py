@@ -119,5 +119,6 @@ def test_json_fields(stored, here, provider, kind):
         "run --batch": ["tasks.txt", *model],
     }
     printed = {name: json.loads(cli(*name.split(), *words, "--json").stdout) for name, words in commands.items()}
+    printed["eval learning"] = json.loads(cli("eval", "report", stored / "evaluations/learning", "--json").stdout)
     lines = [f"{name}: {field}" for name, value in printed.items() for field in sorted(fields_of(value))]
     compare("json.txt", lines, (re.split("[ .]", line)[-1] for line in lines))

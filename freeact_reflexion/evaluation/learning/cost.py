@@ -9,7 +9,7 @@ from ..summary import results_of
 from .runner import JOBS_FOLDER, QUESTIONS_FOLDER, Material
 from .user import ARMS
 
-# Our prompts for a capable model come to about 1,500 tokens with a table's description, and grow with each action.
+# A capable model's requests average 1,500 tokens in benchmarks/tokens.py. A wide table's description adds to that.
 # Nothing is taken off for a provider's cache, and thinking can add several times the output.
 USUAL_CALL = Usage(input_tokens=2_000, output_tokens=400)
 CALLS_FOR_A_TASK = 3

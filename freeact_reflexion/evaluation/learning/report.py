@@ -48,10 +48,10 @@ def _cells(arm: Json) -> dict[str, str]:
     usual, drifted = arm["without_drift"], arm["with_drift"]
     return {
         "Right at the first attempt": _share(arm),
-        "Wrong with a warning, or no answer": str(usual["warned"] + usual["no answer"]),
+        "Wrong with a warning, or no answer": str(usual["warned"] + usual["no_answer"]),
         "Wrong with no warning": str(usual["silent"]),
         "With drift: right": f"{drifted['right']} of {sum(drifted.values())}",
-        "With drift: warned, or no answer": str(drifted["warned"] + drifted["no answer"]),
+        "With drift: warned, or no answer": str(drifted["warned"] + drifted["no_answer"]),
         "With drift: wrong with no warning": str(drifted["silent"]),
     }
 

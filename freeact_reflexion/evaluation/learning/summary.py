@@ -72,7 +72,8 @@ def _arm(instances: Sequence[Json]) -> Json:
 
 
 def _outcomes(instances: Sequence[Json]) -> dict[str, int]:
-    return {outcome: sum(each["outcome"] == outcome for each in instances) for outcome in get_args(Outcome)}
+    counts = Counter(each["outcome"] for each in instances)
+    return {outcome.replace(" ", "_"): counts[outcome] for outcome in get_args(Outcome)}
 
 
 def _figures(tasks: Sequence[Json], solved: int) -> Json:
