@@ -144,9 +144,10 @@ def settings_of(setup: Setup) -> Json:
 def settle(folder: Path, settings: Json, ids: list[str], arms: Sequence[str]) -> None:
     """A run may grow by tasks and arms, but is never continued under other settings."""
     old = read_settings(folder) if (folder / "run.json").exists() else {**settings, "tasks": [], "arms": []}
-    if key := next((key for key, value in settings.items() if old.get(key) != value), None):
+    compared = [key for key in (*settings, *old) if key not in ("format", "version", "tasks", "arms")]
+    if key := next((key for key in compared if old.get(key) != settings.get(key)), None):
         raise InputError(
-            f"{folder} holds a run whose {key} is {old.get(key)}, not {settings[key]}. Name another with --output."
+            f"{folder} holds a run whose {key} is {old.get(key)}, not {settings.get(key)}. Name another with --output."
         )
     grown = {"tasks": list(dict.fromkeys([*old["tasks"], *ids])), "arms": list(dict.fromkeys([*old["arms"], *arms]))}
     try:

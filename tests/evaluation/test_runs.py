@@ -116,6 +116,9 @@ async def test_faults_are_counted_apart_and_tried_again_under_the_same_settings_
     assert (second["arms"]["single"]["solved"], second["arms"]["single"]["faults"]) == (3, {})
     with pytest.raises(InputError, match="attempts is 3, not 2"):
         await evaluate(dataset, Setup(ScriptedModel([]), attempts=2), "run")
+    await evaluate(dataset, Setup(ScriptedModel([]), sub_model=ScriptedModel([])), "other", arms=["single"])
+    with pytest.raises(InputError, match="sub_model is scripted, not None"):
+        await evaluate(dataset, Setup(ScriptedModel([])), "other")
 
 
 def test_intervals_match_published_examples():
