@@ -3,13 +3,14 @@
 Told to be brief, it drops its code fences. Shown a brief exchange, it writes half as much.
 """
 
+import re
+
 from ..common.text import fenced, paragraphs
 from ..core.describing import files_note
 from ..core.prompt import Prompt
 from ..models.base import Message
 
-# How a finding about a table begins.
-_TABLE = "The columns of "
+_NAMES_A_TABLE = re.compile(r"\w\.(csv|tsv|xlsx?|ods|parquet)\b", re.IGNORECASE)
 
 
 def _exchange(task: str, code: str, output: str, answer: str) -> tuple[Message, ...]:
@@ -28,7 +29,7 @@ _ON_TEXT = _exchange(
     "There are 412 words in notes.txt.",
 )
 _SHOPS = [
-    f"{_TABLE}shops.csv are 'Shop' (text), 'Town' (text), 'Opened' (numbers), 'Staff' (numbers).",
+    "The columns of shops.csv are 'Shop' (text), 'Town' (text), 'Opened' (numbers), 'Staff' (numbers).",
     "It has 31 rows, starting with ['Mill Lane', 'York', '1998', '7'] and ['Arcade', 'Leeds', '2004', '12'].",
 ]
 _READ = "import pandas as pd\ndf = pd.read_csv('shops.csv')\n"
@@ -66,4 +67,4 @@ def opening_for(prompt: Prompt) -> tuple[Message, ...]:
     """A skill's example is nearer to the task than any of ours, and should be the one that is copied."""
     if prompt.example:
         return ()
-    return _ON_TABLES if any(finding.text.startswith(_TABLE) for finding in prompt.findings) else _ON_TEXT
+    return _ON_TABLES if prompt.findings and _NAMES_A_TABLE.search(prompt.task) else _ON_TEXT

@@ -86,3 +86,17 @@ def test_the_quantisation_suits_the_models_width(model, here, width, wanted):
 
     (here / "config.json").write_text(json.dumps({"hidden_size": width}))
     assert _quantisation(here) == wanted
+
+
+def test_a_prompt_that_is_sampled_again_ends_otherwise_so_that_the_engine_need_not_read_it_again(model, here):
+    from support.stand_in_engine import Runner
+
+    from freeact_reflexion.models.local.worker import Engine
+
+    engine, sent = Engine(None, here, ""), []
+    engine._runner = Runner.__new__(Runner)
+    engine._generate = lambda order, stop_at: sent.append(order["messages"][-1]["content"]) or ()
+    for text, temperature in [("A", 0), ("A", 0.7), ("A", 0.7), ("A", 0), ("B", 0.7)]:
+        order = {"max_tokens": 9, "temperature": temperature, "stop_after_action": False, "stop_at": None}
+        engine.reply({**order, "messages": [{"content": text}]}, lambda *_: None, bool)
+    assert sent[::2] == ["A", "A ", "A  ", "A", "B"]

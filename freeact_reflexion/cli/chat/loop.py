@@ -33,7 +33,7 @@ COMMANDS = {
     "remember": "[--scope user] [--replaces ID] TEXT keep a rule, which holds in every turn",
     "forget": "[ID] delete a rule or a lesson",
     "vars": "list the variables",
-    "diff": "[file] show what the last turn did to the files, or write it as a patch",
+    "diff": "[--all] [file] show what the last turn, or all, did to the files, or write it as a patch",
     "model": "[name] show or change the model",
     "cost": "show the session's tokens and cost",
     "export": "[file] write the session as .ipynb, .py, .md or .html",

@@ -51,6 +51,7 @@ class Engine:
         self._runner: Any = None
         self._thinks = False
         self._system_suffix = ""
+        self._last_prompt, self._repeats = "", 0
 
     def locate(self) -> None:
         """Find the model. If it has yet to be downloaded or prepared, make sure that the machine can take it."""
@@ -92,6 +93,9 @@ class Engine:
         say("stage", {"label": "Reading the prompt"})
         order["messages"][0]["content"] += self._system_suffix
         text = "".join(message["content"] for message in order["messages"])
+        self._last_prompt, self._repeats = text, self._repeats + 1 if text == self._last_prompt else 0
+        if order["temperature"]:  # The engine's cache serves the start of a prompt, but not one that it has whole.
+            order["messages"][-1]["content"] += " " * self._repeats
         read = len(self._runner.tokenize_text(text, False, None)) + 5 * len(order["messages"]) + 4
         window = self._runner.max_sequence_length()
         if window and window - read < MIN_REPLY_TOKENS:
