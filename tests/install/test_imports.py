@@ -13,6 +13,7 @@ from support import ROOT
 EXTRA_OF = {
     "freeact_reflexion/evaluation/alfworld.py": "alfworld",
     "freeact_reflexion/memory/minilm.py": "recall",
+    "freeact_reflexion/models/local/embedded.py": "local",
     "freeact_reflexion/models/local/weights.py": "local",
     "freeact_reflexion/models/local/worker.py": "local",
     "freeact_reflexion/models/wire/anthropic_clients.py": "bedrock",

@@ -12,9 +12,9 @@ TABLE = "region,turnover\nnorth,17\nsouth,23\n"
 async def test_every_model_sees_the_columns_with_no_lesson_and_no_memory(files, agent, small):
     (files / "my sales.csv").write_text(TABLE)
     (files / "other.csv").write_text("secretive\n1\n")
-    worker = agent("Hello.", info=ModelInfo("m", small=small), memory=False)
+    worker = agent("```python\npass\n```", "Hello.", info=ModelInfo("m", small=small), memory=False)
     await worker.run("Sum my sales.csv, please.").response()
-    (request,) = asked(worker.model)
+    request, _ = asked(worker.model)
     assert "turnover" in request
     assert "north" in request
     assert "secretive" not in request
