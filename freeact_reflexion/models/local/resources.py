@@ -36,14 +36,13 @@ def require_disk(needs: Mapping[Path, int], advice: str) -> None:
 
 
 def has_memory(weight_bytes: int) -> bool:
-    return _memory_for(weight_bytes) <= min([psutil.virtual_memory().total, *_cgroup_limits()])
+    return _memory_for(weight_bytes) <= _memory_limit()
 
 
 def require_memory(weight_bytes: int, advice: str) -> None:
-    needed, installed = _memory_for(weight_bytes), psutil.virtual_memory().total
-    limit = min([installed, *_cgroup_limits()])
+    needed, limit = _memory_for(weight_bytes), _memory_limit()
     if needed > limit:
-        has = "this machine has" if limit == installed else "this container or cgroup is limited to"
+        has = "this machine has" if limit == psutil.virtual_memory().total else "this container or cgroup is limited to"
         raise ModelError(
             f"The local model needs about {size(needed)} of memory, and {has} {size(limit)}. "
             f"Give it more, or name a smaller model as local/ID. Or {advice}."
@@ -60,6 +59,10 @@ def memory_warning(weight_bytes: int) -> str | None:
 
 def _memory_for(weight_bytes: int) -> int:
     return round(weight_bytes * MEMORY_SHARE)
+
+
+def _memory_limit() -> int:
+    return min([psutil.virtual_memory().total, *_cgroup_limits()])
 
 
 def _cgroup_limits() -> Iterator[int]:
