@@ -2,7 +2,9 @@
 
 import contextlib
 import io
+import re
 import tarfile
+from functools import cache
 from pathlib import Path
 
 from fuzzing.input_targets import SEEDS
@@ -18,6 +20,8 @@ from freeact_reflexion.sessions.export.scripts import as_notebook, as_script
 from freeact_reflexion.sessions.export.transcript import read_transcript
 from freeact_reflexion.sessions.log import SessionLog
 from freeact_reflexion.sessions.state import SessionState
+from freeact_reflexion.skills.drift.store import SHARED, ProfileStore
+from freeact_reflexion.skills.library import Library
 from freeact_reflexion.skills.offering import describe
 from freeact_reflexion.skills.replays import read_replays
 from freeact_reflexion.skills.skill import read_skill
@@ -25,7 +29,7 @@ from freeact_reflexion.skills.skill_index import views_of
 from freeact_reflexion.skills.track_record import TrackRecord, with_record
 from freeact_reflexion.storage.workspace import Workspace
 
-SKILL_FILES = ("SKILL.md", "scripts/total_amount_column.py", "tests/replays.json", "../.record.json")
+SKILL_FILES = ("SKILL.md", "scripts/total_amount_column.py", "tests/replays.json", "../.record.json", SHARED)
 BETWEEN_FILES = b"\n====\n"
 
 
@@ -58,7 +62,7 @@ def session(data, folder):
 def skill(data, folder):
     """A skill is read, indexed and described, or else refused in words."""
     place = folder / "skills/total-amount-column"
-    for name, content in zip(SKILL_FILES, [*data.split(BETWEEN_FILES), b"", b"", b""], strict=False):
+    for name, content in zip(SKILL_FILES, data.split(BETWEEN_FILES) + [b""] * len(SKILL_FILES), strict=False):
         (place / name).parent.mkdir(parents=True, exist_ok=True)
         (place / name).write_bytes(content)
     with contextlib.suppress(InputError):
@@ -68,21 +72,34 @@ def skill(data, folder):
         assert views_of(found)
         read_replays(place)
         with_record(found, TrackRecord(place.parent).read())
+        ProfileStore(Library(Workspace(folder), [])).of(found)
 
 
+@cache
 def seeds(target):
     if target in SEEDS:
         return [text.encode() for text in SEEDS[target]]
-    with tarfile.open(Path(__file__).parents[1] / "release/workspace-1.tar.gz") as archive:
-        files = {entry.name: archive.extractfile(entry).read() for entry in archive if entry.isfile()}
     if target is reply:
         return [b"\1<think>a</think>So:\n1. ```python\n   s = '''\n```\n''' # `\n   ```\n~~~py no-run\nx\n~~~"]
+    workspaces = [files_in(archive) for archive in sorted(Path(__file__).parents[1].glob("release/workspace-*"))]
     if target is skill:
-        parts = [files[f"workspace/skills/total-amount-column/{name}"] for name in SKILL_FILES[:3]]
-        return [BETWEEN_FILES.join([*parts, b'{"format": 1, "skills": {"total_amount_column": {"worked": 1}}}'])]
-    (log,) = (content for name, content in files.items() if "/sessions/" in name)
+        newest = workspaces[-1]
+        names = [f"skills/total-amount-column/{name}" for name in SKILL_FILES[:3]]
+        names += ["skills/.record.json", "skill-profiles/total_amount_column.json"]
+        return [BETWEEN_FILES.join(newest[f"workspace/{name}"] for name in names)]
+    logs = [data for files in workspaces for name, data in files.items() if re.search(r"/sessions/.*jsonl$", name)]
+    return [*logs, *(short for log in logs for short in one_line_each(log))]
+
+
+def files_in(path):
+    with tarfile.open(path) as archive:
+        return {entry.name: archive.extractfile(entry).read() for entry in archive if entry.isfile()}
+
+
+def one_line_each(log):
+    """Short logs, which are quick to mutate."""
     header, *lines = log.splitlines(keepends=True)
-    return [log, *(b"".join([header, *lines[:2], line]) for line in lines)]
+    return [b"".join([header, *lines[:2], line]) for line in lines]
 
 
 TARGETS = {target.__name__: target for target in (reply, session, skill, *SEEDS)}
