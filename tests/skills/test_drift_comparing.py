@@ -109,6 +109,31 @@ def test_ordinary_new_data_is_no_drift(style, now):
     assert drift(SALES, now, source, ending) == ""
 
 
+TWICE = "region,amount,status,amount\nN,100,paid,9000\nS,50,paid,7000\nS,30,refunded,8000\n"
+
+
+@pytest.mark.parametrize("style", ["pandas", "DictReader", "reader", "load_table", "openpyxl"])
+def test_columns_with_one_name_are_compared_in_their_order(style):
+    ending, source = STYLES[style]
+    assert drift(TWICE, TWICE + "N,80,paid,6000\n", source, ending) == ""
+
+
+@pytest.mark.parametrize(
+    ("then", "now", "source", "said"),
+    [
+        (TWICE, TWICE.replace("000\n", "\n"), PANDAS.replace("'amount'", "'amount.1'"), "now has values around 8"),
+        (TWICE, SALES, STYLES["DictReader"][1], "the column 'amount' is gone"),
+        (SALES, TWICE, STYLES["DictReader"][1], "another column named 'amount'"),
+    ],
+)
+def test_a_change_to_the_second_column_of_a_name_is_drift(then, now, source, said):
+    assert said in drift(then, now, source)
+
+
+def test_a_second_column_of_a_name_is_no_drift_if_the_first_is_read():
+    assert drift(SALES, TWICE) == ""
+
+
 @pytest.mark.parametrize(
     ("now", "copes", "does_not", "said"),
     [

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -48,7 +49,22 @@ def used_columns(table: Json, kind: str, use: CodeUse) -> list[Json]:
     if by_place and (use.unpacks_rows or not use.places):
         return columns
     places = {place % len(columns) for place in use.places if by_place and -len(columns) <= place < len(columns)}
-    return [column for place, column in enumerate(columns) if place in places or use.mentions(column["name"])]
+    return [
+        column
+        for place, (column, earlier) in enumerate(_with_namesakes(columns))
+        # pandas calls the second 'amount' of a header 'amount.1'.
+        if place in places
+        or use.mentions(column["name"])
+        or (earlier and folded(f"{column['name']}.{earlier}") in use.names)
+    ]
+
+
+def _with_namesakes(columns: list[Json]) -> Iterator[tuple[Json, int]]:
+    """Each column, and how many before it have the same name."""
+    seen: Counter[str] = Counter()
+    for column in columns:
+        yield column, seen[column["name"]]
+        seen[column["name"]] += 1
 
 
 def _bears_on_result(column: Json, required: list[Json], use: CodeUse) -> bool:
@@ -67,15 +83,21 @@ def table_changes(then: Json, now: Json, kind: str, background: Background) -> I
         return
     yield from _rows_that_are_no_data(then, now, background)
     by_place, required = goes_by_place(then, kind, use), used_columns(then, kind, use)
-    present = {column["name"]: column for column in reversed(now["columns"])}
+    present = {(column["name"], earlier): column for column, earlier in _with_namesakes(now["columns"])}
     loosely = by_place or kind == "database"
-    pairs = [(old, new) for old in then["columns"] if (new := _counterpart(old["name"], present, loosely, use))]
-    matched = {old["name"] for old, _ in pairs}
+    pairs = [
+        (old, new)
+        for old, earlier in _with_namesakes(then["columns"])
+        if (new := _counterpart(old["name"], earlier, present, loosely, use))
+    ]
+    matched = {id(column) for pair in pairs for column in pair}
+    added = [new["name"] for new in now["columns"] if id(new) not in matched]
     is_optional = (lambda column: 2 * column["filled"] <= then["rows"]) if kind == "json" else (lambda column: False)
-    if gone := [old["name"] for old in required if old["name"] not in matched and not is_optional(old)]:
-        added = [name for name in reversed(present) if all(name != new["name"] for _, new in pairs)]
+    if gone := [old["name"] for old in required if id(old) not in matched and not is_optional(old)]:
         subject = f"the column {gone[0]!r} is" if len(gone) == 1 else f"the columns {listed(gone)} are"
         yield f"{subject} gone, and {f'there is now {listed(added)}' if added else 'none is new'}"
+    if "DictReader" in use.calls and (again := [old["name"] for old in required if old["name"] in added]):
+        yield f"there is now another column named {again[0]!r}, and only the last of that name is read"
     for old, new in (pair for pair in pairs if _bears_on_result(pair[0], required, use)):
         before, after = then["columns"].index(old), now["columns"].index(new)
         if by_place and before != after and old in required:
@@ -89,7 +111,9 @@ def table_changes(then: Json, now: Json, kind: str, background: Background) -> I
     yield from repeats(then, now, pairs, use, background.others)
 
 
-def _counterpart(name: str, present: dict[str, Json], loosely: bool, use: CodeUse) -> Json | None:
+def _counterpart(
+    name: str, earlier: int, present: dict[tuple[str, int], Json], loosely: bool, use: CodeUse
+) -> Json | None:
     any_case = loosely or use.any_case & _HEADER_WORDS
     any_spaces = loosely or use.any_layout or use.stripped & _HEADER_WORDS
 
@@ -97,8 +121,9 @@ def _counterpart(name: str, present: dict[str, Json], loosely: bool, use: CodeUs
         title = title.strip() if any_spaces else title
         return title.casefold() if any_case else title
 
-    alike = (column for title, column in present.items() if as_the_code_sees(title) == as_the_code_sees(name))
-    return present.get(name) or next(alike, None)
+    wanted = as_the_code_sees(name), earlier
+    alike = (column for (title, count), column in present.items() if (as_the_code_sees(title), count) == wanted)
+    return present.get((name, earlier)) or next(alike, None)
 
 
 def _rows_that_are_no_data(then: Json, now: Json, background: Background) -> Iterator[str]:
