@@ -7,7 +7,7 @@ from itertools import chain
 from typing import Any
 from urllib.parse import unquote
 
-from .text import one_line
+from .text import one_line, visible
 
 Schema = dict[str, Any]
 
@@ -83,7 +83,7 @@ class SchemaTypes:
         inner = [self.merged(part) for part in [*_options(whole), whole.get("items")]]
         # A class has its own description beside its name.
         described = [part for part in [_dict(schema), whole, *inner] if "properties" not in part]
-        texts = [one_line(str(part["description"]), 1_000) for part in described if part.get("description")]
+        texts = [text for part in described if (text := _description(part))]
         limits = [
             f"{key}={part[key]!r}"
             for part in [whole, *inner]
@@ -154,7 +154,7 @@ class SchemaTypes:
             if default is not None and (self._is_public or is_harmless):
                 remark = f"{remark} Default: {default!r}".strip()
             lines.append((key, annotation if field.required else f"NotRequired[{annotation}]", remark))
-        description = one_line(str(schema.get("description") or ""), 1_000)
+        description = _description(schema)
         renamed = [(key, re.sub(rf"\b{free}\b", name, annotation), remark) for key, annotation, remark in lines]
         if name != free and self._definitions.get(name) == _definition(name, description, renamed):
             del self._definitions[free]
@@ -193,6 +193,11 @@ def _definition(name: str, description: str, fields: list[tuple[str, str, str]])
     ]
     head = f"class {name}(TypedDict):" if is_class else f"{name} = TypedDict({name!r}, {{"
     return "\n".join([head + _comment(description), *lines, *([] if is_class else ["})"])])
+
+
+def _description(schema: Schema) -> str:
+    """A server that cuts its text may leave half of a character, which source code cannot hold."""
+    return visible(one_line(str(schema.get("description") or ""), 1_000))
 
 
 def _comment(text: str) -> str:

@@ -32,6 +32,7 @@ def written(schema):
         ({"type": "array", "prefixItems": [{"type": "string"}, {}]}, "tuple[str, Any]", ""),
         ({"type": "object", "additionalProperties": {"type": "integer"}}, "dict[str, int]", ""),
         ({"type": "array", "items": POINT}, "list[ItItem]", "class ItItem(TypedDict):\n    x: float"),
+        ({**POINT, "description": "a\ud83d\0"}, "It", "class It(TypedDict):  # a\\ud83d\\x00\n    x: float"),
         ({"$ref": "#/definitions/a~1b", "definitions": {"a/b": POINT}}, "A1b", "class A1b(TypedDict):\n    x: float"),
         (
             {"allOf": [POINT, {"properties": {"y": {"type": "integer", "minimum": 1, "default": 2}}}]},
