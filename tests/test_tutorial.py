@@ -13,15 +13,18 @@ COMMANDS = re.split(r"(?m)^\$ freeact-reflexion ", "".join(re.findall(r"(?s)```t
 
 def test_a_job_of_four_turns_runs_stops_at_drift_is_repaired_and_is_right_for_three_months(provider, here, kind):
     shutil.copytree(ROOT / "examples/orders", here / "orders")
-    for shown in COMMANDS:
-        words = shlex.split(shown.partition("\n")[0])
-        actions = [code(textwrap.dedent(block).strip()) for block in re.findall(r"(?m)^  .*\n(?:(?:  .*)?\n)*", shown)]
+    for passage in COMMANDS:
+        command, _, shown = passage.partition("\n")
+        words, has_model = shlex.split(command), "skills" not in command or "--repair" in command
+        blocks = re.findall(r"(?m)^  .*\n(?:(?:  .*)?\n)*", shown) if has_model else []
+        actions = [code(textwrap.dedent(block).strip()) for block in blocks]
         model = provider.play(*(reply for action in actions for reply in (action, "Done."))) if actions else []
         calls = len(provider.bodies)
         result = cli(*words, "--sandbox", kind, *model, stdin="\n".join(re.findall(r"(?m)^> (.*)", shown)))
         printed = " ".join((result.stdout + result.stderr).split())
-        for line in re.findall(r"(?m)^[│·] (.*)", shown):
+        for line in re.findall(r"(?m)^[^ >\n].*", shown):
             assert " ".join(line.split()) in printed
+        assert has_model or result.stdout + result.stderr == shown
         assert result.returncode == ("stopped" in shown)
         assert actions or len(provider.bodies) == calls
         assert not ("stopped" in shown and (here / "orders/report-march.csv").exists())

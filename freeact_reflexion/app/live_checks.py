@@ -40,7 +40,7 @@ async def live_checks(arguments: Namespace) -> AsyncIterator[tuple[str, Outcome]
     """Each is tried whether or not it is switched on, so that the user learns what can be."""
     model = choose_models(arguments, lambda event: None).actor
     if not isinstance(model, RemoteModel):
-        yield "text", Outcome(False, "The embedded model has no provider to call. Set a key, or give --model-name.")
+        yield "text", Outcome(False, "--live does not try the embedded model. Set a key, or give --model-name.")
         return
     text = await _try(_text, arguments, replace(model.info, actions="fenced"))
     yield "text", text

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..agent import CodeActAgent
-from ..common.text import fenced, one_line, shorten
+from ..common.text import fenced, shorten
 from ..core.context import RunContext
 from ..core.hooks import Hooks
 from ..core.prompt import Prompt
@@ -24,6 +24,7 @@ from ..verification.attempt import Attempt
 from .model_choice import choose_models
 
 MAX_SHOWN_PROBLEMS = 4_000
+MAX_SHOWN_CALL = 600
 
 
 class RepairCheck(Hooks):
@@ -88,7 +89,10 @@ async def repair(
 
 
 def _task(skill: Skill, words: Sequence[str], problems: Sequence[str]) -> str:
-    calls = [one_line(case.call.splitlines()[-1], 200) for case in read_replays(Path(skill.path)) if case.call]
+    # Its import is left out, or the model would bring back the function that it is replacing.
+    own_import = f"from {skill.name} import {skill.name}\n"
+    cases = read_replays(Path(skill.path))
+    calls = [shorten(case.call.replace(own_import, "").strip(), MAX_SHOWN_CALL) for case in cases if case.call]
     return prompt(
         "repair",
         name=skill.name,

@@ -48,6 +48,20 @@ async def test_a_model_that_will_not_guess_leaves_the_skill_as_it_is(run, provid
     assert "net was not repaired" in result.stderr
 
 
+async def test_the_model_is_shown_the_whole_of_each_earlier_call(run, provider, here):
+    stored = here / "workspace/skills/net/tests/replays.json"
+    call = "total = net('april.csv')\nprint(total)"
+    cases = json.loads(stored.read_text())
+    cases["replays"][0]["call"] = f"from net import net\n{call}"
+    stored.write_text(json.dumps(cases))
+    run("may.csv", "--repair", *provider.play("I cannot tell."))
+    assert json.dumps(code(call))[1:-1] in json.dumps(provider.bodies[0])
+
+
+async def test_a_missing_file_is_reported_with_the_folder_that_was_searched(run, files):
+    assert f"The working folder is {files}. To choose another, add --workdir." in run("june.csv").stderr
+
+
 async def test_a_repair_stands_while_a_chat_is_open_on_the_folder(run, provider, agent):
     await agent(code("print(1)"), "Hello.").run("Hello").response()
     result = run("may.csv", "--repair", "--json", *provider.play(code(REPAIRED + CALL), "Done."))

@@ -9,8 +9,10 @@ from ...errors import InputError
 from ...events import RuleKept, Scope
 from ...memory.store import Memory
 from ...rules.keeping import keep_rule
+from ...rules.users_words import sounds_like_a_rule
 from ...skills.library import Library
 from ...skills.review import mark_for_review
+from ...small_models.profile import profile_of
 from ..terminal.render import Renderer
 from ..terminal.rule_lines import both_lines, reach_of
 
@@ -28,12 +30,20 @@ class MemoryCommands:
         self._render = renderer
         self._screen = renderer.screen
         self._ask = ask
+        self._has_offered_remember = False
 
     @property
     def _memory(self) -> Memory:
         if (memory := self._agent.memory) is None:
             raise InputError("Memory is switched off. Start without --no-memory to keep lessons.")
         return memory
+
+    def _offer_remember(self, message: str) -> None:
+        """A small model keeps no rule by itself. The wording is only a guess, so this is said once."""
+        cannot_keep = self._agent.memory and not profile_of(self._agent.model).uses_memory_functions
+        if cannot_keep and not self._has_offered_remember and sounds_like_a_rule(message):
+            self._has_offered_remember = True
+            self._screen.quiet("A small model keeps no rule by itself. If that should always hold, use /remember.")
 
     async def lessons(self, rest: str) -> None:
         lessons = await asyncio.to_thread(self._memory.lessons)

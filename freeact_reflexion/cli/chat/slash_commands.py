@@ -12,7 +12,7 @@ from ...app.patch_file import PatchFile, omissions, patch_of
 from ...checkpoints.diffs import MAX_DIFF
 from ...common.text import one_line, paragraphs, shorten
 from ...errors import InputError
-from ...events import Event, RuleKept, Steered
+from ...events import Event, RuleKept, SkillSaved, Steered
 from ...models.base import Model
 from ...run_options import RunOptions
 from ...sandbox import jobs
@@ -24,6 +24,7 @@ from ...verification.verifiers import asking
 from ..terminal.render import Renderer, show_turn, spending
 from .attachments import attach
 from .memory_commands import MemoryCommands, Question
+from .run_command import run_command
 
 Steering = Callable[[Callable[[str], bool]], contextlib.AbstractContextManager[None]]
 
@@ -68,6 +69,7 @@ class Commands(MemoryCommands):
         for remark in remarks:
             self._screen.quiet(remark)
         await self._take_turn(text, images)
+        self._offer_remember(text)
 
     async def undo(self, rest: str) -> None:
         self._render(await self.agent.undo())
@@ -86,7 +88,7 @@ class Commands(MemoryCommands):
 
     async def good(self, rest: str) -> None:
         self._screen.busy("confirming")
-        self._show(await self.agent.accept())
+        await self._show_saving(await self.agent.accept())
         self._screen.quiet("Noted: that was right.", "green")
 
     async def bad(self, why: str) -> None:
@@ -101,7 +103,7 @@ class Commands(MemoryCommands):
 
     async def save(self, name: str) -> None:
         self._screen.busy("trying it in a fresh kernel")
-        self._show(await self.agent.save_skill(name or None))
+        await self._show_saving(await self.agent.save_skill(name or None))
 
     async def skills(self, rest: str) -> None:
         skills = (await asyncio.to_thread(self._library.skills)).values()
@@ -201,6 +203,13 @@ class Commands(MemoryCommands):
     def _show(self, events: Iterable[Event]) -> None:
         for event in events:
             self._render(event)
+
+    async def _show_saving(self, events: list[Event]) -> None:
+        self._show(events)
+        for name in (event.name for event in events if isinstance(event, SkillSaved) and event.version == 1):
+            skill = await asyncio.to_thread(self._library.get, name)
+            command = await asyncio.to_thread(run_command, skill, self.agent.executor.workspace, self.workdir)
+            self._screen.quiet(f"To run it by itself: {command}")
 
     def _list(self, lines: Iterable[str], empty: str) -> None:
         for line in list(lines) or [empty]:

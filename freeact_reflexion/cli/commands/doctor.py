@@ -101,7 +101,12 @@ async def _image(arguments: Namespace) -> str:
 
 async def _native(arguments: Namespace) -> str:
     lacking = await _try_out("native", None)
-    remedy = f" It lacks {lacking}; the `data` extra has all but git." if lacking else ""
+    source = (
+        "Install git, and the `data` extra for any others."
+        if "git" in lacking.split(", ")
+        else "Install the `data` extra."
+    )
+    remedy = f" It lacks {lacking}. {source}" if lacking else ""
     return f"It runs code, and keeps it from other files.{remedy}"
 
 

@@ -43,16 +43,13 @@ async def run(arguments: Namespace) -> int:
         has_packages = await provide_packages(arguments, env.executor, library, skill)
         call = await _call(arguments, env.executor, library, skill, function, model)
         # A mistyped path, a provider's fault or a missing package is not the skill's fault.
-        is_excused = (
-            _summary(call).startswith("FileNotFoundError")
-            or _is_providers_fault(call)
-            or not (call.worked or has_packages)
-        )
+        lacks_file = _summary(call).startswith("FileNotFoundError")
+        is_excused = lacks_file or _is_providers_fault(call) or not (call.worked or has_packages)
         wants_repair = arguments.repair and not (call.worked or is_excused)
         if wants_repair and (repaired := await _repair(arguments, env.executor, library, skill, call)):
             skill = repaired
             call = await _call(arguments, env.executor, library, skill, function, model)
-        mask = env.executor.mask
+        mask, workdir = env.executor.mask, env.executor.spec.workdir
     if not (call.drift or is_excused):  # Drifted inputs say nothing about the skill either way.
         library.count(skill, call.worked)
     if skill.review:
@@ -65,6 +62,8 @@ async def run(arguments: Namespace) -> int:
         from ..terminal.render import spending
 
         tell(f"The model's calls: {spending(model.budget.spent)}")
+    if lacks_file and not arguments.json:
+        tell(f"The working folder is {workdir}. To choose another, add --workdir.")
     if call.stopped and not (arguments.json or wants_repair):
         tell(_WAYS_OUT)
     if repaired or (skill.status == "unverified" and skill.metadata.get("repair") == skill.digest):

@@ -274,7 +274,7 @@ class Saver:
     async def _fold(self, fragments: list[Skill], name: str) -> None:
         if await self._remove(fragments):
             names, place = some_of([skill.name for skill in fragments]), self.library.workspace.recovered
-            self.ctx.emit(Notice(f"Folded {names} into {name}. The earlier files are in {place}."))
+            self.ctx.emit(Notice(f"{name} takes the place of {names}. The earlier files are in {place}."))
 
     async def _remove(self, skills: list[Skill]) -> list[Path]:
         return [await asyncio.to_thread(skill_files.remove, Path(s.path), self.library.workspace) for s in skills]

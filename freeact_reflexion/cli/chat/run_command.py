@@ -1,0 +1,36 @@
+"""The `skills run` command for a skill that a chat has saved."""
+
+import os
+import shlex
+from pathlib import Path
+
+from ...common.names import Function
+from ...common.syntax import parse_module
+from ...skills.skill import Skill, read_source, script_of
+from ...storage import projects
+from ...storage.workspace import Workspace
+
+
+def run_command(skill: Skill, workspace: Workspace, workdir: Path) -> str:
+    """For the current folder, with the parameters that need a value in capitals. It blocks."""
+    words, here = ["freeact-reflexion", "skills", "run", skill.name, *_required_arguments(skill)], Path.cwd()
+    if workdir != workspace.files:
+        words += ["--workdir", _short(workdir)]
+    if workspace.root not in (here / "workspace", projects.workspace_of(here)):
+        words += ["--workspace-path", _short(workspace.root)]
+    return shlex.join(words)
+
+
+def _required_arguments(skill: Skill) -> list[str]:
+    tree = parse_module(read_source(script_of(Path(skill.path))))
+    parameters = {node.name: node.args for node in tree.body if isinstance(node, Function)}[skill.name]
+    positional = [parameter.arg.upper() for parameter in (*parameters.posonlyargs, *parameters.args)]
+    named = zip(parameters.kwonlyargs, parameters.kw_defaults, strict=True)
+    return [
+        *positional[: len(positional) - len(parameters.defaults)],
+        *(f"--{parameter.arg}={parameter.arg.upper()}" for parameter, default in named if default is None),
+    ]
+
+
+def _short(path: Path) -> str:
+    return os.path.relpath(path) if path.is_relative_to(Path.cwd()) else str(path)
