@@ -17,7 +17,7 @@ from freeact_reflexion.sessions import records
 from freeact_reflexion.skills.replays import output_digest
 
 HERE = Path(__file__).parent
-RELEASES = {"1": "b49be91e88e8a8aa"}
+RELEASES = {"1": "b49be91e88e8a8aa", "2": "b85e3c148e34e411"}
 
 
 def lines_of(folder, name):
