@@ -24,6 +24,11 @@ def lines_of(folder, name):
     return (folder / name).read_text().splitlines()
 
 
+def subject(line):
+    """A class of options has one line for its name, and one with a colon for its keys."""
+    return re.match("[^(:]*:?", line)[0]
+
+
 def parameters(line):
     """Those that can be given by position, in order, and those that cannot."""
     inside = re.sub(r"\([^()]*\)", lambda group: group[0].replace(",", ";"), line.partition("(")[2][:-1])
@@ -66,9 +71,9 @@ def test_every_released_name_signature_flag_and_field_is_still_there(release):
     """test_surface.py makes sure that today's snapshots are true."""
     assert set(lines_of(HERE / release, "json.txt")) <= set(lines_of(HERE, "json.txt"))
     for name in ("python.txt", "commands.txt"):
-        today = {re.split("[(:]", line)[0]: line for line in lines_of(HERE, name)}
+        today = {subject(line): line for line in lines_of(HERE, name)}
         for line in lines_of(HERE / release, name):
-            new = today[re.split("[(:]", line)[0]]
+            new = today[subject(line)]
             assert still_takes(line, new) if "(" in line else set(line.split()) <= set(new.split()), line
 
 
