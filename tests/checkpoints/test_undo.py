@@ -109,18 +109,18 @@ async def test_agents_at_once_get_separate_folders_and_a_shared_one_is_not_reset
 
 async def test_two_hundred_cycles_leak_no_process_or_descriptor(native, env):
     executor, host, counts = env.executor, psutil.Process(), []
-    await executor.execute("import os; x = 0")
+    # Asked now, since a restored kernel is the checkpoint's child until that has ended.
+    supervisor = psutil.Process(int((await executor.execute("import os; x = 0; os.getppid()")).text))
     for cycle in range(200):
         checkpoint = await executor.checkpoint("then")
         await executor.execute("x += 1")
         assert (await executor.restore(checkpoint)).variables
         await executor.release(checkpoint)
         if cycle in (5, 199):
-            supervisor = psutil.Process(int((await executor.execute("os.getppid()")).text))
             await asyncio.sleep(1)  # The kernel closes its socket only after it has replied.
             counts.append([process.num_fds() for process in (host, supervisor, *supervisor.children(recursive=True))])
     assert counts[0] == counts[1]
-    assert (await executor.execute("x")).text == "0"
+    assert (await executor.execute("x, os.getppid()")).text == f"(0, {supervisor.pid})"
 
 
 async def test_an_open_file_that_was_replaced_is_reported(agent):
