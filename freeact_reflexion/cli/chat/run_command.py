@@ -1,10 +1,9 @@
 """The `skills run` command for a skill that a chat has saved."""
 
-import os
 import shlex
 from pathlib import Path
 
-from ...common.names import Function
+from ...common.names import Function, defaults_of
 from ...common.syntax import parse_module
 from ...skills.skill import Skill, read_source, script_of
 from ...storage import projects
@@ -23,14 +22,13 @@ def run_command(skill: Skill, workspace: Workspace, workdir: Path) -> str:
 
 def _required_arguments(skill: Skill) -> list[str]:
     tree = parse_module(read_source(script_of(Path(skill.path))))
-    parameters = {node.name: node.args for node in tree.body if isinstance(node, Function)}[skill.name]
-    positional = [parameter.arg.upper() for parameter in (*parameters.posonlyargs, *parameters.args)]
-    named = zip(parameters.kwonlyargs, parameters.kw_defaults, strict=True)
+    function = {node.name: node for node in tree.body if isinstance(node, Function)}[skill.name]
+    taken, optional = function.args, defaults_of(function)
     return [
-        *positional[: len(positional) - len(parameters.defaults)],
-        *(f"--{parameter.arg}={parameter.arg.upper()}" for parameter, default in named if default is None),
+        *(arg.arg.upper() for arg in (*taken.posonlyargs, *taken.args) if arg.arg not in optional),
+        *(f"--{arg.arg}={arg.arg.upper()}" for arg in taken.kwonlyargs if arg.arg not in optional),
     ]
 
 
 def _short(path: Path) -> str:
-    return os.path.relpath(path) if path.is_relative_to(Path.cwd()) else str(path)
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)

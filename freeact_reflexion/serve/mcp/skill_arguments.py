@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...common.names import Function
+from ...common.names import Function, defaults_of
 from ...common.syntax import parse
 from ...common.text import one_line
 from ...errors import InputError
@@ -69,14 +69,12 @@ def _reads_as_json(text: str) -> bool:
 
 
 def _parameters_of(skill: Skill, function: str) -> _Parameters:
-    found = [node.args for node in tree_of(skill).body if isinstance(node, Function) and node.name == function]
+    found = [node for node in tree_of(skill).body if isinstance(node, Function) and node.name == function]
     if not found:
         return _Parameters()
-    taken = found[-1]
+    taken = found[-1].args
     positional = [*taken.posonlyargs, *taken.args]
-    defaults = [*zip(positional[::-1], taken.defaults[::-1], strict=False)]
-    defaults += [(arg, default) for arg, default in zip(taken.kwonlyargs, taken.kw_defaults, strict=True) if default]
-    values = {arg.arg: getattr(default, "value", None) for arg, default in defaults}
+    values = {name: getattr(default, "value", None) for name, default in defaults_of(found[-1]).items()}
     types = {name: type(value).__name__ for name, value in values.items() if isinstance(value, str | bool)}
     for node in ast.walk(parse(skill.example) or ast.Pass()):
         if isinstance(node, ast.Call) and getattr(node.func, "id", "") == function:
