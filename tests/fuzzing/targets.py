@@ -83,10 +83,7 @@ def seeds(target):
         return [b"\1<think>a</think>So:\n1. ```python\n   s = '''\n```\n''' # `\n   ```\n~~~py no-run\nx\n~~~"]
     workspaces = [files_in(archive) for archive in sorted(Path(__file__).parents[1].glob("release/workspace-*"))]
     if target is skill:
-        newest = workspaces[-1]
-        names = [f"skills/total-amount-column/{name}" for name in SKILL_FILES[:3]]
-        names += ["skills/.record.json", "skill-profiles/total_amount_column.json"]
-        return [BETWEEN_FILES.join(newest[f"workspace/{name}"] for name in names)]
+        return [skill_in(files) for files in workspaces]
     logs = [data for files in workspaces for name, data in files.items() if re.search(r"/sessions/.*jsonl$", name)]
     return [*logs, *(short for log in logs for short in one_line_each(log))]
 
@@ -94,6 +91,14 @@ def seeds(target):
 def files_in(path):
     with tarfile.open(path) as archive:
         return {entry.name: archive.extractfile(entry).read() for entry in archive if entry.isfile()}
+
+
+def skill_in(files):
+    """Version 1's archive has no profile."""
+    parts = [files[f"workspace/skills/total-amount-column/{name}"] for name in SKILL_FILES[:3]]
+    if profile := files.get("workspace/skill-profiles/total_amount_column.json"):
+        return BETWEEN_FILES.join([*parts, files["workspace/skills/.record.json"], profile])
+    return BETWEEN_FILES.join([*parts, b'{"format": 1, "skills": {"total_amount_column": {"worked": 1}}}'])
 
 
 def one_line_each(log):

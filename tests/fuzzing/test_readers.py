@@ -38,7 +38,7 @@ def test_a_given_file_with_a_passage_replaced_is_read_or_refused_in_words(target
 @settings(max_examples=150)
 @given(data=st.data())
 def test_a_damaged_input_is_read_or_refused_in_words(target, tmp_path, data):
-    seed = seeds(target)[0]
+    seed = data.draw(st.sampled_from(seeds(target)[:2]))
     for _ in range(2):
         start, end = data.draw(st.sampled_from([match.span() for match in VALUE.finditer(seed)] or [(5, 9)]))
         seed = seed[:start] + b" " + data.draw(st.sampled_from(ODD_VALUES)) + seed[end:]
